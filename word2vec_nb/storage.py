@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Key', 'PathLike', 'FORMAT', 'VERSION', 'DTYPES', 'check_writable', 'sync', 'atomic_path', 'pack_json', 'unpack_json',
-           'pack_keys', 'unpack_keys', 'Store', 'write_store', 'read_kind', 'read_store']
+           'pack_keys', 'unpack_keys', 'Store', 'write_store', 'is_store', 'read_kind', 'read_store']
 
 # %% ../nbs/core/02_storage.ipynb #4a77ecb5
 import json
@@ -124,6 +124,11 @@ def write_store(path: PathLike, store: Store) -> None:
             raise OSError(f"Could not save {path}, which is left as it was: {error}") from None
 
 # %% ../nbs/core/02_storage.ipynb #4dc2b637
+def is_store(head: bytes) -> bool:
+    "Whether `head` opens a safetensors file: a header's length in eight bytes, then its JSON."
+    return head[4:9] == b"\0\0\0\0{"
+
+
 def read_kind(path: Path) -> str:
     "The kind of one of our files. Anything else is refused."
     try:
