@@ -10,6 +10,7 @@ __all__ = ['Key', 'PathLike', 'FORMAT', 'VERSION', 'DTYPES', 'check_writable', '
 import json
 import mmap
 import os
+import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -55,9 +56,10 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     "Yields a temporary path, whose file replaces `path` if the block ends without an error."
     check_writable(path)
     target = Path(path).expanduser().resolve()  # a link keeps pointing at the new file
-    temporary = target.with_name(f".saving-{os.urandom(6).hex()}{target.suffix}")
-    temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    (private := target.with_name(f".saving-{os.urandom(6).hex()}")).mkdir()
     try:
+        temporary = private / Path(path).name  # some writers go by the name, and gzip records it
+        temporary.touch(0o600 if target.exists() else 0o666)
         # The old file's permissions, or the umask's: some writers, safetensors too, set their own.
         mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
         yield temporary
@@ -66,7 +68,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             temporary.chmod(mode)
         temporary.replace(target)
     finally:
-        temporary.unlink(missing_ok=True)
+        shutil.rmtree(private, ignore_errors=True)
     with suppress(OSError):  # not every system can sync a folder
         sync(target.parent, os.O_RDONLY)
 

@@ -68,8 +68,11 @@ def write_binary(stream: IO[bytes], table: Table) -> None:
     "Writes word2vec's binary format."
     keys, matrix = encode_keys(table.words), table.matrix
     stream.write(b"%d %d\n" % matrix.shape)
+    width = 4 * matrix.shape[1]
+    gap = bytearray(b" " + bytes(width) + b"\n")
     for rows in row_blocks(matrix):
-        block = np.ascontiguousarray(matrix[rows], "<f4")
-        parts = [b"", b" ", b"", b"\n"] * len(block)
-        parts[0::4], parts[2::4] = keys[rows], block.view(f"V{block[0].nbytes}").ravel().tolist()
-        stream.write(b"".join(parts))
+        data = gap.join([*keys[rows], b""])
+        ends = np.cumsum(np.fromiter(map(len, keys[rows]), np.int64) + len(gap))
+        places = sliding_window_view(np.frombuffer(data, np.uint8), width, writeable=True)
+        places[ends - 1 - width] = np.ascontiguousarray(matrix[rows], "<f4").view(np.uint8)
+        stream.write(data)

@@ -45,7 +45,7 @@ class Shape:
 # %% ../../nbs/formats/03_rows.ipynb #1ed87c2b
 # Decoding with "surrogateescape" turns each stray byte 0xNN into the character U+DCNN.
 STRAY = re.compile("[\udc80-\udcff]")
-NOT_A_CUT = re.compile("[\udcc0-\udcff][^\udc80-\udcbf]|[a-zA-Z][\udce0-\udcff]$|[\udc80-\udcbf]{4}")
+NOT_A_CUT = re.compile("[\udcc0-\udcff][^\udc80-\udcbf]|[a-zA-Z][\udce0-\udcff]$|([\udc80-\udcff].*?){4}")
 SOUND = re.compile("[^\0-\x7f\udc80-\udcff]")
 
 
@@ -106,7 +106,7 @@ def encode_keys(words: list[Key]) -> list[bytes]:
     raw = list(map(str.encode, texts))
     if max(map(len, raw), default=0) > MAX_KEY_BYTES:
         raise ValueError(f"This format cannot hold a key of over {MAX_KEY_BYTES:,} bytes. {remedy}")
-    if texts != words:
+    if texts != list(words):
         [(key, uses)] = Counter(texts).most_common(1)
         if uses > 1:
             raise ValueError(f"This format cannot tell the key {key} from the key {key!r}. {remedy}")
@@ -121,9 +121,7 @@ def tidy(table: Table) -> Table:
         return table
     first: dict[Key, int] = {}
     repeats = [word for row, word in enumerate(table.words) if first.setdefault(word, row) != row]
-    message = (
-        f"{len(repeats):,} rows repeat an earlier key, such as {repeats[0]!r:.60}. The first of each is kept."
-    )
+    message = f"The key {repeats[0]!r:.60} is repeated. First rows are kept; {len(repeats):,} later left out."
     warnings.warn(message, stacklevel=2)
     rows = list(first.values())
     counts = None if table.counts is None else table.counts[rows]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BLOCK_BYTES', 'MAX_LINE_BYTES', 'split_lines', 'line_blocks', 'has_spare_value', 'parse_lines', 'fault',
-           'parse_block', 'read_text', 'format_lines', 'write_text']
+           'parse_block', 'read_text', 'format_lines', 'format_blocks', 'write_text']
 
 # %% ../../nbs/formats/05_text.ipynb #15cc03a2
 import codecs
@@ -20,8 +20,10 @@ import pyarrow.compute as pc
 
 from .detect import count_numbers
 from .rows import Block, Shape, collect, encode_keys, split_header
-from .streams import in_parallel
 from .table import Table, row_blocks
+from ..machine import count_workers
+from ..text.encoding import slices, to_arrow
+from ..text.tally import map_ahead
 
 # %% ../../nbs/formats/05_text.ipynb #1a1acd62
 BLOCK_BYTES, MAX_LINE_BYTES = 2**20, 2**22
@@ -31,9 +33,7 @@ def split_lines(data: bytes) -> pa.Array:
     "The lines that are not blank, without the white space at their ends."
     codes = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero((codes == 10) | (codes == 13) if b"\r" in data else codes == 10)
-    offsets = np.concatenate([[0], ends + 1, [len(data)]], dtype=np.int32)
-    lines = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
-    lines = pc.ascii_rtrim_whitespace(lines)
+    lines = pc.ascii_rtrim_whitespace(slices(data, np.append(ends + 1, len(data))).view(pa.string()))
     return lines.filter(pc.binary_length(lines).cast(pa.bool_()))
 
 
@@ -65,7 +65,7 @@ def parse_lines(lines: pa.Array, size: int) -> Block:
         raise ValueError
     is_key = np.zeros(len(fields), bool)
     is_key[:: size + 1] = True
-    keys = pc.ascii_ltrim_whitespace(fields.take(np.flatnonzero(is_key))).view(pa.binary())
+    keys = pc.ascii_ltrim_whitespace(fields.take(to_arrow(np.flatnonzero(is_key)))).view(pa.binary())
     suspects = lines.filter(pc.match_substring_regex(keys, r"^$|\s")).view(pa.binary()).to_pylist()
     if any(len(line.split()) <= size or has_spare_value(line, size) for line in suspects):
         raise ValueError
@@ -113,18 +113,24 @@ def read_text(stream: IO[bytes], limit: int | None = None, encoding: str | None 
         lines = [line[0] for line, _ in zip(re.finditer(rb"\S[^\r\n]*", data), range(25), strict=False)]
         votes = Counter(filter(None, map(count_numbers, lines)))
         shape = Shape(None, min(votes, key=lambda size: (-votes[size], size), default=0))
-    blocks = in_parallel(partial(parse_block, shape.size), line_blocks(stream, data, limit))
+    blocks = map_ahead(partial(parse_block, shape.size), line_blocks(stream, data, limit), count_workers())
     return collect(blocks, shape, limit, encoding)
 
 # %% ../../nbs/formats/05_text.ipynb #40a2c7e0
-def format_lines(matrix: np.ndarray, separator: str, keys: list[bytes] | None = None) -> pa.Buffer:
-    "A line for each row of `matrix`, opening with its key if there are keys."
+def format_lines(matrix: np.ndarray, separator: str, keys: list[bytes], rows: slice) -> pa.Buffer:
+    "A line for each of these rows, opening with its key if there are keys."
+    matrix = matrix[rows]
     numbers = pa.array(matrix.astype(np.float32).ravel()).cast(pa.string())
     offsets = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.int32)
     lines = pc.binary_join(pa.ListArray.from_arrays(offsets, numbers), separator)
-    opening = [] if keys is None else [pa.array(keys, pa.string()), separator]
+    opening = [pa.array(keys[rows], pa.string()), separator] if keys else []
     lines = pc.binary_join_element_wise(*opening, lines, "\n", "")
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def format_blocks(matrix: np.ndarray, separator: str, keys: list[bytes]) -> Iterator[pa.Buffer]:
+    "All the lines, made on every core."
+    return map_ahead(partial(format_lines, matrix, separator, keys), row_blocks(matrix), count_workers())
 
 
 def write_text(stream: IO[bytes], table: Table, header: bool = True) -> None:
@@ -132,5 +138,6 @@ def write_text(stream: IO[bytes], table: Table, header: bool = True) -> None:
     keys, matrix = encode_keys(table.words), table.matrix
     if header:
         stream.write(b"%d %d\n" % matrix.shape)
-    for lines in in_parallel(lambda rows: format_lines(matrix[rows], " ", keys[rows]), row_blocks(matrix)):
-        stream.write(lines)
+    elif keys[0].startswith(codecs.BOM_UTF8):
+        stream.write(codecs.BOM_UTF8)  # readers drop one mark, so the key keeps its own
+    stream.writelines(format_blocks(matrix, " ", keys))
