@@ -87,7 +87,7 @@ def place_labels(ax: "Axes", keys: Sequence[Key], points: np.ndarray, lines: lis
     x, y = points[:MOST_LABELS].T
     textalloc.allocate(
         ax, x, y, [label(key) for key in keys[:MOST_LABELS]], x_scatter=x, y_scatter=y,
-        x_lines=[line[:, 0] for line in lines] or None, y_lines=[line[:, 1] for line in lines] or None,
+        x_lines=[line[:, 0] for line in lines], y_lines=[line[:, 1] for line in lines],
         textsize=10 if len(keys) <= 80 else 8, margin=0.004, min_distance=0.008, nbr_candidates=600,
         linecolor="0.7", linewidth=0.6, va="bottom", draw_all=False,
     )  # fmt: skip
@@ -97,9 +97,9 @@ def draw_points(ax: "Axes", points: np.ndarray, groups: Mapping[str, list[int]])
     "A colour and a shape for each group of rows, and grey for the rest."
     size = 30 if len(points) <= MOST_LABELS else 5
     rest = np.delete(points, [row for rows in groups.values() for row in rows], axis=0)
-    ax.scatter(*rest.T, s=size, color="0.5" if groups else "C0")
+    ax.scatter(rest[:, 0], rest[:, 1], s=size, color="0.5" if groups else "C0")
     marks = [
-        ax.scatter(*points[rows].T, s=size, color=f"C{i}", marker="os^Dv<P"[i % 7])
+        ax.scatter(points[rows, 0], points[rows, 1], s=size, color=f"C{i}", marker="os^Dv<P"[i % 7])
         for i, rows in enumerate(groups.values())
     ]
     if marks:

@@ -70,7 +70,7 @@ def is_vector(query: Any) -> bool:
     if getattr(query, "ndim", None) != 1 and not isinstance(query, list | tuple):
         return False
     first = next(iter(query), None)
-    return not isinstance(first, (*KEY_TYPES, tuple, list)) and np.ndim(first) == 0 and first is not None
+    return first is not None and not isinstance(first, (*KEY_TYPES, tuple, list)) and np.ndim(first) == 0
 
 
 def as_term(item: Any) -> Term:

@@ -54,13 +54,16 @@ LOWEST = np.finfo(np.float32).min  # a score of -inf, which marks a row to leave
 
 def passing(scores: Floats, floors: Floats | None, topn: int) -> Rows:
     "The flat positions in a (queries, rows) block that may belong to a top `topn`."
+    if topn == 1 and scores.size:  # one pass finds the only candidate
+        best = scores.argmax(axis=1) + np.arange(0, scores.size, scores.shape[1])
+        return best[scores.take(best) >= (LOWEST if floors is None else floors)]
     if floors is not None:
         passed = scores >= floors[:, None]
         if np.count_nonzero(passed) <= 4 * topn * len(scores):
             return passed.ravel().nonzero()[0]
     if scores.shape[1] <= topn:
         return np.flatnonzero(scores >= LOWEST)
-    cuts = scores.max(axis=1) if topn == 1 else np.partition(scores, -topn)[:, -topn]
+    cuts = np.partition(scores, -topn)[:, -topn]
     return (scores >= np.maximum(cuts, LOWEST if floors is None else floors)[:, None]).ravel().nonzero()[0]
 
 
@@ -72,7 +75,7 @@ def running_best(
     found: list[Hits] = []
     floors, start, waiting = None, 0, 0
     for scores in blocks:
-        if waiting >= topn * len(scores):
+        if found and waiting >= topn * len(scores):
             found, waiting = [best := keep_best(found, topn)], 0
             counts = np.bincount(best.queries, minlength=len(scores))
             last = np.nextafter(best.scores[counts.cumsum() - 1], np.inf)  # a later tie does not enter
