@@ -145,6 +145,7 @@ def decode(blocks: Iterator[bytes], name: str, encoding: str | None = None) -> I
         for text in chain(texts, [""]):
             if "\0" in text:
                 raise ValueError(f"{name} holds zero bytes, as binary files do. {remedy}")
-            yield newlines.decode(text, final=not text)
+            has_return = "\r" in text or newlines.getstate()[1]  # or one held over from the last block
+            yield newlines.decode(text, final=not text) if has_return else text
     except UnicodeError as error:
         raise ValueError(f"{name} is not valid {encoding or 'UTF-8'} text. {remedy}") from error

@@ -32,7 +32,7 @@ MAX_RECORD = 1 << 27  # characters in one row of a CSV or JSON file
 # %% ../../nbs/text/03_tables.ipynb #49cc3324
 def is_text(values: Iterable[Any]) -> bool:
     "Whether a column holds texts or token lists, as opposed to labels, dates or numbers."
-    prose = compiled(rf"\p{{L}}{{2}}\P{{L}}{{0,9}}\s\P{{L}}{{0,9}}\p{{L}}|\p{{M}}\s\p{{L}}|{UNSPACED}{{4}}")
+    prose = compiled(rf"\p{{L}}\P{{L}}{{0,9}}\s\P{{L}}{{0,9}}\p{{L}}|{UNSPACED}{{4}}")
     votes = [
         not isinstance(value, str) or bool(prose.search(value))
         for value in values
@@ -69,7 +69,8 @@ def values_of(column: Any) -> Iterator[Any]:
             rows = getattr(column, "iloc", column)
             slices = (rows[start : start + SLICE] for start in range(0, len(column), SLICE))
             return chain.from_iterable(getattr(part, method)() for part in slices)
-    return iter(column)
+    # A set's own order changes from run to run.
+    return iter(sorted(column, key=repr) if isinstance(column, (set, frozenset)) else column)
 
 
 def frame_column(source: Any, column: Column) -> Any:
@@ -106,7 +107,7 @@ def is_filled(row: list[str]) -> bool:
 
 def is_name(cell: str) -> bool:
     "Whether a cell is short enough to name a column."
-    return len(cell.split()) < 4 and len(cell) < 40
+    return len(cell.split()) < 4 and len(cell) < 40 and not cell.startswith(" ")
 
 
 def find_layout(lines: list[str], usual: str) -> tuple[str, int]:
@@ -117,8 +118,9 @@ def find_layout(lines: list[str], usual: str) -> tuple[str, int]:
         for above, header in enumerate(rows[:10]):
             if len(header) < 2 or not is_filled(header[1:]):
                 continue
-            share = float(np.mean([len(row) == len(header) for row in rows[above:]]))
-            if above and (share < 0.9 or above == len(rows) - 1 or not all(map(is_name, header))):
+            body = rows[above : max(above + 2, len(rows) - 1)]  # the last row may be a footer
+            share = float(np.mean([len(row) == len(header) for row in body]))
+            if above and (share < 0.9 or len(body) < 2 or not all(map(is_name, header))):
                 continue
             if share > best:
                 best, layout = share, (separator, above)
