@@ -234,13 +234,8 @@ class Vectors(Lookup):
 
     @classmethod
     def from_table(cls, table: Table) -> "Vectors":
-        "Takes over the table's matrix, which becomes read-only."
-        extras: dict[str, Any] = {
-            "counts": table.counts,
-            "tokenizer": table.tokenizer,
-            "subwords": table.subwords,
-        }
-        return cls(table.words, freeze(table.matrix), **extras)
+        extras = {name: getattr(table, name) for name in ("counts", "tokenizer", "subwords")}
+        return cls(table.words, table.matrix, **extras)
 
     def to_store(self) -> Store:
         return self.to_table().to_store()
@@ -274,4 +269,6 @@ def load_vectors(
     encoding: str | None = None,  # of the keys, when it is not UTF-8
 ) -> Vectors:
     "Opens a file of vectors, or the vectors of a saved model."
-    return Vectors.from_table(read_table(path, limit=limit, encoding=encoding))
+    table = read_table(path, limit=limit, encoding=encoding)
+    freeze(table.matrix)
+    return Vectors.from_table(table)

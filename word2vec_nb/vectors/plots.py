@@ -80,26 +80,30 @@ def project(matrix: Floats, method: str = "pca") -> tuple[np.ndarray, str]:
 MOST_LABELS = 300  # more do not fit on a page
 
 
-def place_labels(ax: "Axes", keys: Sequence[Key], points: np.ndarray, lines: list[np.ndarray]) -> None:
-    "Writes the keys beside their points."
+def place_labels(ax: "Axes", keys: Sequence[Key], points: np.ndarray, lines: list[np.ndarray]) -> int:
+    "Writes the keys beside their points, and says how many found room."
     import textalloc
 
     x, y = points[:MOST_LABELS].T
-    textalloc.allocate(
+    places, *_ = textalloc.allocate(
         ax, x, y, [label(key) for key in keys[:MOST_LABELS]], x_scatter=x, y_scatter=y,
         x_lines=[line[:, 0] for line in lines], y_lines=[line[:, 1] for line in lines],
         textsize=10 if len(keys) <= 80 else 8, margin=0.004, min_distance=0.008, nbr_candidates=600,
+        max_distance=0.2 if len(keys) <= 80 else 0.04,
         linecolor="0.7", linewidth=0.6, va="bottom", draw_all=False,
     )  # fmt: skip
+    return sum(place is not None for place in places)
 
 
 def draw_points(ax: "Axes", points: np.ndarray, groups: Mapping[str, list[int]]) -> None:
     "A colour and a shape for each group of rows, and grey for the rest."
-    size = 30 if len(points) <= MOST_LABELS else 5
+    size, alpha = (30, 1) if len(points) <= MOST_LABELS else (6, 0.45)
     rest = np.delete(points, [row for rows in groups.values() for row in rows], axis=0)
-    ax.scatter(rest[:, 0], rest[:, 1], s=size, color="0.5" if groups else "C0")
+    ax.scatter(rest[:, 0], rest[:, 1], s=size, alpha=alpha, color="0.5" if groups else "C0")
     marks = [
-        ax.scatter(points[rows, 0], points[rows, 1], s=size, color=f"C{i}", marker="os^Dv<P"[i % 7])
+        ax.scatter(
+            points[rows, 0], points[rows, 1], s=size, alpha=alpha, color=f"C{i}", marker="os^Dv<P"[i % 7]
+        )
         for i, rows in enumerate(groups.values())
     ]
     if marks:
@@ -129,7 +133,8 @@ def scatter(
             axes.annotate("", xy=tuple(end), xytext=tuple(start), arrowprops=style)
         axes.set(title=title, xlabel=how, xticks=[], yticks=[], xmargin=0.12, ymargin=0.12)
         axes.autoscale_view()
-        place_labels(axes, keys, points, lines)
+        if (labelled := place_labels(axes, keys, points, lines)) < len(keys):
+            axes.set_xlabel(f"{how}; {labelled} of {len(keys):,} points labelled")
     return figure_of(axes)
 
 
