@@ -62,7 +62,7 @@ def analogies(setting: Setting) -> list[Result]:
     ours, theirs = both(model.vectors.words, model.vectors.matrix)
     path, scores = analogy_questions(), {}
     results = race(
-        2,
+        3,
         ours=lambda: scores.update(ours=evaluate(ours, path)[path.stem].score),
         gensim=lambda: scores.update(gensim=theirs.evaluate_word_analogies(path, restrict_vocab=30_000)[0]),
     )

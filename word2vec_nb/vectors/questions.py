@@ -12,7 +12,7 @@ import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from pathlib import Path
 from statistics import mode
 from typing import Any, NamedTuple, TypeAlias
@@ -72,16 +72,18 @@ def cut(line: str, separator: str) -> list[str]:
 
 def split_lines(text: str) -> list[Line]:
     "The lines that hold something other than a comment or a `: section` heading."
+    texts = text.splitlines()
+    sample = list(islice((line for line in texts if not (NO_DATA.match(line) or HEADING.match(line))), 100))
+    separator = max(SEPARATORS, key=lambda s: sum(len(cut(line, s)) >= 3 for line in sample))
+    if separator == " " and any(2 * sum(s in line for line in sample) > len(sample) for s in ",;"):
+        raise ValueError("its columns are not separated the same way on every line. Use tabs or commas.")
     lines, section = [], ""
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(texts, 1):
         if ":" in line and (heading := HEADING.match(line)):
             section = heading[1].strip(SEPARATORS + '"')
         elif not NO_DATA.match(line):
-            lines.append((number, line, section))
-    separator = max(SEPARATORS, key=lambda s: sum(len(cut(line, s)) >= 3 for _, line, _ in lines[-100:]))
-    if separator == " " and any(2 * sum(s in line for _, line, _ in lines) > len(lines) for s in ",;"):
-        raise ValueError("its columns are not separated the same way on every line. Use tabs or commas.")
-    return [Line(number, cut(line, separator), section) for number, line, section in lines]
+            lines.append(Line(number, cut(line, separator), section))
+    return lines
 
 # %% ../../nbs/vectors/08_questions.ipynb #c93484d7
 WORD_COLUMN = re.compile(r"word ?_?[1-4a-d]|[a-d]\*?|expected|answer", re.IGNORECASE)

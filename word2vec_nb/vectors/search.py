@@ -9,6 +9,7 @@ __all__ = ['Floats', 'Rows', 'LOWEST', 'BLOCK_SCORES', 'BATCH_QUERIES', 'inverse
 # %% ../../nbs/vectors/01_search.ipynb #d75f81a3
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -134,7 +135,7 @@ class Space:
         banned: Iterable[tuple[int, int]] = (),  # (query, row): that query must not return that row
     ) -> Hits:
         "The `topn` rows with the largest cosine for each query, or as many as there are."
-        bans = np.array(list(banned), np.intp).reshape(-1, 2)
+        bans = np.fromiter(chain.from_iterable(banned), np.intp).reshape(-1, 2)
         if within is not None:  # from here on, a row is known by its position in `within`
             bans = bans[np.isin(bans[:, 1], within)]
             bans[:, 1] = within.searchsorted(bans[:, 1])
