@@ -111,7 +111,7 @@ class Options:
         choice("negative", "hierarchical", "softmax"),
         "Negative sampling, hierarchical softmax or full softmax.",
     )
-    vector_size: int = option(100, whole(1, 16_384), "Dimensions of a vector.")
+    vector_size: int = option(100, whole(1, 4096), "Dimensions of a vector.")
     window: int | str = option(
         5,
         either(whole(1, MAX_WINDOW), choice("sentence")),

@@ -16,13 +16,15 @@ from .job import zero_floats
 from word2vec_nb.engine.simd import (
     LANES,
     LINE,
+    Width,
+    fixed_width,
+    floats,
     fma,
     inlined,
     kernel,
     load,
     prefetch,
     splat,
-    steps,
     store,
     total,
 )
@@ -53,7 +55,7 @@ class Copies(NamedTuple):
     "The shared table and every worker's copies of its rows."
 
     table: NDArray[np.float32]  # flat
-    width: int
+    width: Width
     spare: int  # slots that hold no copy
     rows: NDArray[np.float32]  # flat: workers by slots by width
     slot_of: NDArray[np.int32]  # workers by table rows
@@ -68,7 +70,14 @@ def make_copies(table: NDArray[np.float32], workers: int, slots: int, spare: int
     slot_of, row_in = np.zeros((workers, size), np.int32), np.zeros((workers, slots), np.int32)
     parcels, starts = np.zeros(workers * slots, PARCEL), np.zeros((workers, workers + LINE), np.int64)
     return Copies(
-        table.ravel(), width, spare, zero_floats(workers * slots * width), slot_of, row_in, parcels, starts
+        table.ravel(),
+        fixed_width(width),
+        spare,
+        zero_floats(workers * slots * width),
+        slot_of,
+        row_in,
+        parcels,
+        starts,
     )
 
 # %% ../../nbs/engine/05_copies.ipynb #9527c07e
@@ -76,7 +85,7 @@ class Desk(NamedTuple):
     "One worker's part of `Copies`."
 
     table: NDArray[np.float32]
-    width: int
+    width: Width
     rows: NDArray[np.float32]
     slot_of: NDArray[np.int32]
     row_in: NDArray[np.int32]
@@ -84,7 +93,7 @@ class Desk(NamedTuple):
 
 @inlined
 def desk_of(copies: Copies, worker: int) -> Desk:
-    size = copies.row_in.shape[1] * copies.width
+    size = copies.row_in.shape[1] * floats(copies.width)
     rows = copies.rows[worker * size : (worker + 1) * size]
     return Desk(copies.table, copies.width, rows, copies.slot_of[worker], copies.row_in[worker])
 
@@ -101,16 +110,16 @@ def claim(desk: Desk, used: int, row: int) -> int:
 @inlined
 def find(desk: Desk, row: int) -> int:
     "Where the copy of a claimed row starts in `desk.rows`."
-    return desk.slot_of[np.uint64(row)] * desk.width
+    return desk.slot_of[np.uint64(row)] * floats(desk.width)
 
 
 @kernel
 def fetch(desk: Desk, first: int, used: int) -> None:
     "Fills the slots from `first` on from the table."
-    width = desk.width
+    width = floats(desk.width)
     for slot in range(first, used):
         source, soon = desk.row_in[slot] * width, desk.row_in[min(slot + 12, used - 1)] * width
-        for column in steps(0, width, LANES):
+        for column in range(0, width, LANES):
             prefetch(desk.table, soon + column)
             store(desk.rows, slot * width + column, load(desk.table, source + column))
 
@@ -144,14 +153,14 @@ _merge_share = inlined(merge_share)
 
 @inlined
 def _merge_row(copies: Copies, last: int) -> None:
-    table, rows, parcels, width = copies.table, copies.rows, copies.parcels, copies.width
+    table, rows, parcels, width = copies.table, copies.rows, copies.parcels, floats(copies.width)
     home, own = parcels[last].row * width, parcels[last].slot * width
     if not parcels[last].earlier:
-        for column in steps(0, width, LANES):
+        for column in range(0, width, LANES):
             store(table, home + column, load(rows, own + column))
         return
     apart = together = splat(0)
-    for column in steps(0, width, LANES):
+    for column in range(0, width, LANES):
         old, joint, link = load(table, home + column), splat(0), last
         while link:
             parcel = parcels[np.uint64(link)]
@@ -160,14 +169,14 @@ def _merge_row(copies: Copies, last: int) -> None:
         store(rows, own + column, joint)
         together = fma(joint, joint, together)
     share = splat(_merge_share(total(apart), total(together)))
-    for column in steps(0, width, LANES):
+    for column in range(0, width, LANES):
         store(table, home + column, fma(share, load(rows, own + column), load(table, home + column)))
 
 # %% ../../nbs/engine/05_copies.ipynb #887bbee5
 @kernel
 def merge(copies: Copies, merger: int) -> None:
     "Brings one merger's rows of the table up to date, once every worker has handed in."
-    parcels, starts, width = copies.parcels, copies.parcel_starts, copies.width
+    parcels, starts, width = copies.parcels, copies.parcel_starts, floats(copies.width)
     latest = copies.slot_of[merger]  # all zeros between rounds, and left so
     for worker in range(len(starts)):
         for at in range(starts[worker, merger], starts[worker, merger + 1]):
@@ -177,7 +186,7 @@ def merge(copies: Copies, merger: int) -> None:
         for at in range(starts[worker, merger], stop):
             soon = parcels[min(at + 8, stop - 1)]
             if latest[soon.row]:
-                for column in steps(0, width, LINE):
+                for column in range(0, width, LINE):
                     prefetch(copies.table, soon.row * width + column)
                     prefetch(copies.rows, soon.slot * width + column)
                     prefetch(copies.rows, parcels[soon.earlier].slot * width + column)

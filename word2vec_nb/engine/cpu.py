@@ -176,7 +176,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, compiling: Any) -> None:
         if compiling.data["dispatcher"] is train_rounds:
             self.announce(
-                "Compiling the kernels for this processor. This takes a few seconds, and happens once."
+                "Compiling the kernels for this processor. This takes a few seconds, once for each vector size."
             )
 
     def on_end(self, compiling: Any) -> None:

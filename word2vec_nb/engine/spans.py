@@ -17,13 +17,13 @@ from word2vec_nb.engine.simd import (
     BUNDLE,
     LANES,
     LINE,
+    floats,
     fma,
     inlined,
     kernel,
     load,
     prefetch,
     splat,
-    steps,
     store,
     total,
 )
@@ -81,9 +81,9 @@ def claim_inputs(wiring: Wiring, plan: Plan, desk: Desk, used: int, count: int, 
     for j in range(count):
         word = plan.windows.words[j]
         if len(wiring.parts):
-            for at in steps(wiring.part_starts[word], wiring.part_starts[word + 1], 1):
+            for at in range(wiring.part_starts[word], wiring.part_starts[word + 1]):
                 used = claim(desk, used, wiring.parts[np.uint64(at)])
-            plan.inputs[j] = (RING + 2 * (j % ring)) * desk.width
+            plan.inputs[j] = (RING + 2 * (j % ring)) * floats(desk.width)
         else:
             used = claim(desk, used, word)
             plan.inputs[j] = find(desk, word)
@@ -100,7 +100,7 @@ def claim_outputs(wiring: Wiring, plan: Plan, desk: Desk, used: int, count: int,
             used = claim(desk, used, wiring.first_output + word)
             plan.centres[j] = find(desk, wiring.first_output + word)
         else:
-            for at in steps(wiring.path_starts[word], wiring.path_starts[word + 1], 1):
+            for at in range(wiring.path_starts[word], wiring.path_starts[word + 1]):
                 used = claim(desk, used, wiring.first_output + wiring.forks[np.uint64(at)])
     for at in range(drawn):
         row = wiring.first_output + plan.negatives[at]
@@ -115,14 +115,14 @@ def list_outputs(wiring: Wiring, plan: Plan, desk: Desk, j: int, streams: int) -
     outputs, at = plan.outputs, np.uint64(j)
     if wiring.negative:
         count, outputs[0] = wiring.negative + 1, plan.centres[at]
-        for stream in steps(0, streams, 1):
+        for stream in range(streams):
             for use in range(REUSE):
                 row = plan.negatives[np.uint64((j + use * STRIDE) * streams + stream)]
                 outputs[np.uint64(1 + stream * REUSE + use)] = row * (row != plan.centres[at])
     else:
         word = plan.windows.words[at]
         start, count = wiring.path_starts[word], wiring.path_starts[word + 1] - wiring.path_starts[word]
-        for k in steps(0, count, 1):
+        for k in range(count):
             fork = np.uint64(start + k)
             outputs[k], plan.labels[k] = (
                 find(desk, wiring.first_output + wiring.forks[fork]),
@@ -137,7 +137,7 @@ def list_outputs(wiring: Wiring, plan: Plan, desk: Desk, j: int, streams: int) -
 def predict(plan: Plan, desk: Desk, inputs: int, outputs: int, rate: float) -> Any:
     "Trains the inputs in `plan.tile` against `plan.outputs`, and returns the losses."
     losses = splat(0)
-    for first in steps(0, outputs, BUNDLE):
+    for first in range(0, outputs, BUNDLE):
         o, true, live = plan.outputs[first:], 0, 0
         for k in range(BUNDLE):
             true |= plan.labels[np.uint64(first + k)] << k
@@ -156,9 +156,9 @@ def _neighbour(low: int, j: int, i: int) -> np.uint64:
 @inlined
 def skipgram_window(plan: Plan, desk: Desk, low: int, j: int, context: int, outputs: int, rate: float) -> Any:
     losses, tile = splat(0), plan.tile
-    for done in steps(0, context, MAX_INPUTS):
+    for done in range(0, context, MAX_INPUTS):
         inputs = min(context - done, MAX_INPUTS)
-        for i in steps(0, inputs, 1):
+        for i in range(inputs):
             at = _neighbour(low, j, done + i)
             tile.inputs[np.uint64(i)], tile.targets[np.uint64(i)] = plan.inputs[at], plan.targets[at]
         losses = losses + predict(plan, desk, inputs, outputs, rate)
@@ -169,21 +169,23 @@ def skipgram_window(plan: Plan, desk: Desk, low: int, j: int, context: int, outp
 def cbow_window(
     plan: Plan, desk: Desk, low: int, j: int, context: int, outputs: int, rate: float, divide: bool
 ) -> Any:
-    rows, width = desk.rows, desk.width
+    rows, width = desk.rows, floats(desk.width)
     mean, step, share = MEAN * width, MEAN_STEP * width, splat(np.float32(1) / np.float32(context))
-    for column in steps(0, width, LANES):
-        summed = splat(0)
-        for i in steps(0, context, 1):
-            summed = summed + load(rows, plan.inputs[_neighbour(low, j, i)] + column)
-        store(rows, mean + column, summed * share)
+    row = plan.inputs[_neighbour(low, j, 0)]
+    for column in range(0, width, LANES):
+        store(rows, mean + column, share * load(rows, row + column))
         store(rows, step + column, splat(0))
+    for i in range(1, context):
+        row = plan.inputs[_neighbour(low, j, i)]
+        for column in range(0, width, LANES):
+            store(rows, mean + column, fma(share, load(rows, row + column), load(rows, mean + column)))
     plan.tile.inputs[0], plan.tile.targets[0] = mean, step
     losses = predict(plan, desk, 1, outputs, rate)
     if not divide:
         share = splat(1)
-    for i in steps(0, context, 1):
+    for i in range(context):
         target = plan.targets[_neighbour(low, j, i)]
-        for column in steps(0, width, LANES):
+        for column in range(0, width, LANES):
             store(rows, target + column, fma(share, load(rows, step + column), load(rows, target + column)))
     return losses
 
@@ -191,10 +193,10 @@ def cbow_window(
 @kernel
 def compose(wiring: Wiring, plan: Plan, desk: Desk, j: int) -> None:
     "Puts the mean of word `j`'s parts in its ring slot, and again in the next slot, to compare with later."
-    rows, width, word, slot = desk.rows, desk.width, plan.windows.words[j], plan.inputs[j]
+    rows, width, word, slot = desk.rows, floats(desk.width), plan.windows.words[j], plan.inputs[j]
     parts = wiring.parts[wiring.part_starts[word] : wiring.part_starts[word + 1]]
     share = splat(1 / len(parts))
-    for column in steps(0, width, LANES):
+    for column in range(0, width, LANES):
         summed = splat(0)
         for part in parts:
             summed = summed + load(rows, find(desk, part) + column)
@@ -205,12 +207,12 @@ def compose(wiring: Wiring, plan: Plan, desk: Desk, j: int) -> None:
 @kernel
 def pass_on(wiring: Wiring, plan: Plan, desk: Desk, j: int) -> None:
     "Adds to each of word `j`'s parts the move of its ring slot."
-    rows, width, word, slot = desk.rows, desk.width, plan.windows.words[j], plan.inputs[j]
-    for column in steps(0, width, LANES):
+    rows, width, word, slot = desk.rows, floats(desk.width), plan.windows.words[j], plan.inputs[j]
+    for column in range(0, width, LANES):
         store(rows, slot + column, load(rows, slot + column) - load(rows, slot + width + column))
     for part in wiring.parts[wiring.part_starts[word] : wiring.part_starts[word + 1]]:
         target = find(desk, part)
-        for column in steps(0, width, LANES):
+        for column in range(0, width, LANES):
             store(rows, target + column, load(rows, target + column) + load(rows, slot + column))
 
 # %% ../../nbs/engine/07_spans.ipynb #99362bf8
@@ -220,7 +222,7 @@ def _look_ahead(plan: Plan, desk: Desk, j: int, after: int, streams: int) -> Non
     soon = np.uint64(j + 3)
     entering, centre = plan.inputs[soon + np.uint64(after)], plan.centres[soon]
     negative = plan.negatives[np.uint64((j + 3 + LEAD) * streams)] if streams else BIN
-    for column in steps(0, desk.width, LINE):
+    for column in range(0, floats(desk.width), LINE):
         prefetch(desk.rows, entering + column)
         prefetch(desk.rows, centre + column)
         prefetch(desk.rows, negative + column)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from .job import zero_floats
 from word2vec_nb.engine.simd import (
     LANES,
+    Width,
+    floats,
     fma,
     inlined,
-    kernel,
     lane_sums,
     load,
     load_bundle,
@@ -24,7 +25,6 @@ from word2vec_nb.engine.simd import (
     splat,
     splat_bundle,
     store,
-    total,
 )
 
 # %% ../../nbs/engine/04_tile.ipynb #a3479ae8
@@ -47,10 +47,10 @@ def make_tile(width: int) -> Tile:
 # %% ../../nbs/engine/04_tile.ipynb #2e064c2a
 @inlined
 def score_pairs(
-    rows: NDArray, width: int, tile: Tile, count: int, outputs: Any, true: int, live: int, rate: float
+    rows: NDArray, row: Width, tile: Tile, count: int, outputs: Any, true: int, live: int, rate: float
 ) -> Any:
     "Fills `tile.steps` and `tile.before`, two inputs at a time, and returns the losses."
-    zero = losses = splat(0)
+    width, zero, losses = floats(row), splat(0), splat(0)
     tile.inputs[count] = tile.inputs[0]  # a stand-in to make up the last pair
     for i in range(0, count, 2):
         first, second = tile.inputs[i], tile.inputs[i + 1]
@@ -72,9 +72,9 @@ def score_pairs(
 
 # %% ../../nbs/engine/04_tile.ipynb #1c8fb33a
 @inlined
-def apply_steps(rows: NDArray, width: int, tile: Tile, count: int, outputs: Any) -> None:
+def apply_steps(rows: NDArray, row: Width, tile: Tile, count: int, outputs: Any) -> None:
     "Moves the inputs by `steps @ outputs` and the outputs by `steps.T @ inputs`."
-    zero = splat(0)
+    width, zero = floats(row), splat(0)
     for column in range(0, width, LANES):
         w = load_bundle(rows, outputs, column)
         moves = (zero, zero, zero, zero, zero, zero)
@@ -90,7 +90,7 @@ def apply_steps(rows: NDArray, width: int, tile: Tile, count: int, outputs: Any)
 @inlined
 def update_tile(
     rows: NDArray[np.float32],  # every row, end to end
-    width: int,  # floats in a row: a whole number of vectors
+    width: Width,
     tile: Tile,
     count: int,  # how many of `tile.inputs` to use
     outputs: Any,  # a tuple of six offsets into `rows`

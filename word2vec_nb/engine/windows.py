@@ -83,12 +83,14 @@ def choose_windows(
         count += _survives(reading, position, seed)
     opening = closing = 0
     widest = max(reading.before, reading.after)
+    shortfall = random_pair(seed + 1, span[0])[0] * widest >> 31
     for j in range(count):
         if j == closing:
             opening = j
             while closing < count and windows.sentence[closing] == windows.sentence[j]:
                 closing += 1
-        reach = widest - (random_pair(seed + 1, span[0] + j)[0] * widest >> 31) * reading.shrink
+        shortfall = shortfall + 1 if shortfall + 1 < widest else 0
+        reach = widest - shortfall * reading.shrink
         windows.low[j] = max(j - min(reach, reading.before), opening)
         windows.high[j] = min(j + min(reach, reading.after) + 1, closing)
     return first, count - beyond, count
