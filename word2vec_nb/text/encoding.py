@@ -18,9 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage import Key
+from .phrases import join_ids
 from .sources import CHUNK, TokenLists, is_missing
 from .tables import frame_column, values_of
-from .tokens import MAX_TOKEN_LENGTH, Tokenizer, compiled
+from .tokens import MAX_TOKEN_LENGTH, Tokenizer, compiled, with_line_feeds
 from .vocabulary import END
 
 
@@ -179,8 +180,8 @@ class Encoded(NamedTuple):
     offsets: np.ndarray
 
 
-def chunk_rows(rows: Iterable[Any], tokenizer: Tokenizer) -> Iterable[str | TokenLists]:
-    "Chunks that have exactly one sentence for each row."
+def chunk_rows(rows: Iterable[Any], tokenizer: Tokenizer, sizes: list[int]) -> Iterable[str | TokenLists]:
+    "The rows in chunks. The number of sentences in each row is added to `sizes`."
     lines: list[str] = []
     length, lists, is_builtin = 0, TokenLists(), tokenizer.is_builtin
     for row in rows:
@@ -194,13 +195,17 @@ def chunk_rows(rows: Iterable[Any], tokenizer: Tokenizer) -> Iterable[str | Toke
             yield lists
             lists = TokenLists()
         if is_line:
-            lines.append(tokenizer.prepare(row).replace("\n", " "))
+            lines.append(tokenizer.prepare(with_line_feeds(row)))
+            sizes.append(lines[-1].count("\n") + 1)
             length += len(row)
         else:
-            lists.add(tokenizer(row) if isinstance(row, str) else row)
+            sentences = tokenizer.sentences(row) if isinstance(row, str) else [row]
+            sizes.append(len(sentences))
+            for tokens in sentences:
+                lists.add(tokens)
     yield lists if lists.ends else "\n".join([*lines, ""])
 
-
+# %% ../../nbs/text/06_encoding.ipynb #c0d4f7a4
 def encode(
     texts: Any,  # a collection or column of texts or token lists
     tokenizer: Tokenizer,
@@ -209,13 +214,16 @@ def encode(
     if isinstance(texts, (str, bytes)) or not isinstance(texts, Iterable):
         raise TypeError(f"Give a list of texts or of token lists, not one {type(texts).__name__}.")
     positions: dict[Key, int] = {}
-    parts = []
-    for chunk in chunk_rows(values_of(frame_column(texts, None)), tokenizer):
+    parts, sizes = [], [0]
+    for chunk in chunk_rows(values_of(frame_column(texts, None)), tokenizer, sizes):
         is_text = isinstance(chunk, str)
         batch = encode_lines(chunk, tokenizer) if isinstance(chunk, str) else encode_lists(chunk)
         batch = drop_unwanted(batch, tokenizer, is_text)
         renumbered = [positions.setdefault(word, len(positions)) for word in batch.words.to_pylist()]
         parts.append(np.array([*renumbered, END], np.int32)[batch.codes])
-    codes = np.concatenate(parts)
-    ends = np.flatnonzero(codes == END)
-    return Encoded(list(positions), codes[codes != END], np.append(0, ends - np.arange(len(ends))))
+    codes = join_ids(tokenizer.rounds, np.concatenate(parts), positions)
+    ends, words, codes = np.flatnonzero(codes == END), list(positions), codes[codes != END]
+    if tokenizer.rounds:  # some words may be left only inside phrases
+        left = to_arrow(codes).dictionary_encode()
+        words, codes = [words[i] for i in left.dictionary.to_pylist()], to_numpy(left.indices).copy()
+    return Encoded(words, codes, np.append(0, ends - np.arange(len(ends)))[np.cumsum(sizes)])

@@ -41,7 +41,7 @@ from word2vec_nb.text.tables import (
     read_parquet,
     values_of,
 )
-from .tokens import HYPHENS, UNSPACED, compiled
+from .tokens import HYPHENS, UNSPACED, compiled, with_line_feeds
 
 CHUNK = 1 << 21  # characters; a ready-made token counts as eight
 
@@ -215,7 +215,7 @@ class Reader:
             if isinstance(row, list):
                 yield row
             elif isinstance(row, str):
-                row = row.replace("\r\n", "\n").replace("\r", "\n") + "\n\n"
+                row = with_line_feeds(row) + "\n\n"
                 if len(row) <= BLOCK:
                     yield row
                 else:

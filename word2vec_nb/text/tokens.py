@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['Splitter', 'ENTITY', 'APOSTROPHE', 'SYMBOL', 'INVISIBLE', 'HYPHENS', 'BROKEN_WORD', 'TAG_NAME', 'TAG', 'COLOUR',
            'UNSPACED', 'LETTER', 'RUN', 'JOINER', 'WORD', 'NON_SPACE', 'MAX_TOKEN_LENGTH', 'compiled', 'normalize',
-           'mend', 'strip_markup', 'Tokenizer']
+           'mend', 'strip_markup', 'with_line_feeds', 'Tokenizer']
 
 # %% ../../nbs/text/01_tokens.ipynb #46f52655
 import html
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from operator import index
 from typing import Any
+
+from .phrases import Phrase, Round, join_tokens
 
 Splitter = Callable[[str], Iterable[str]]
 
@@ -79,6 +81,10 @@ NON_SPACE = r"[^\s\x00-\x20\ufeff]+"
 MAX_TOKEN_LENGTH = 1000  # characters
 
 
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 @dataclass(frozen=True)
 class Tokenizer:
     "How text becomes tokens."
@@ -87,6 +93,7 @@ class Tokenizer:
         "words"  # or "whitespace", or a function; "callable" stands for one that was not saved
     )
     stop_words: Any = frozenset()  # tokens to leave out: any collection, kept as a frozenset
+    rounds: tuple[Round, ...] = field(default=(), repr=False)  # of phrases to join, in order
 
     def __post_init__(self) -> None:
         if not callable(self.kind) and self.kind not in ("words", "whitespace", "callable"):
@@ -102,6 +109,11 @@ class Tokenizer:
     def is_builtin(self) -> bool:
         "Whether the kind is one of ours, whose tokens never span white space."
         return self.kind in ("words", "whitespace")
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        "The phrases that it joins, by falling score."
+        return sorted((phrase for each in self.rounds for phrase in each.listed()), key=lambda p: -p.score)
 
     def prepare(self, text: str) -> str:
         "The steps that look across white space."
@@ -123,20 +135,34 @@ class Tokenizer:
             raise TypeError(f"The tokenizer must return a list of strings, not {type(tokens).__name__}.")
         return list(tokens)
 
-    def __call__(self, text: str) -> list[str]:
-        "The tokens of `text`."
-        tokens = self.scan(self.prepare(text))
-        return [t for t in tokens if t.strip() and len(t) <= MAX_TOKEN_LENGTH and t not in self.stop_words]
+    def sentences(self, text: str) -> list[list[str]]:
+        "The tokens of each line of `text`, before any phrase is joined."
+        lines = map(str.strip, self.prepare(with_line_feeds(text)).split("\n"))
+        return [
+            [t for t in tokens if t.strip() and len(t) <= MAX_TOKEN_LENGTH and t not in self.stop_words]
+            for tokens in map(self.scan, filter(None, lines))
+        ]
+
+    def __call__(self, text: str | Iterable[Any]) -> list[str]:
+        "The tokens of `text`. Ready-made tokens only lose their stop words and have their phrases joined."
+        if isinstance(text, str):
+            sentences = self.sentences(text)
+        else:
+            sentences = [[token for token in text if token not in self.stop_words]]
+        if self.rounds:
+            return join_tokens(self.rounds, sentences)
+        return [token for tokens in sentences for token in tokens]
 
     def to_json(self) -> dict[str, Any]:
         "The recipe as plain data. Of a function, it records only that there was one."
         kind = self.kind if self.is_builtin else "callable"
-        return {"kind": kind, "stop_words": sorted(self.stop_words, key=repr)}
+        phrases = {"phrases": [each.to_json() for each in self.rounds]} if self.rounds else {}
+        return {"kind": kind, "stop_words": sorted(self.stop_words, key=repr), **phrases}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Tokenizer":
         "The recipe that `to_json` recorded."
-        return cls(data["kind"], data["stop_words"])
+        return cls(data["kind"], data["stop_words"], tuple(map(Round.from_json, data.get("phrases", ()))))
 
     def with_callable(self, function: Splitter) -> "Tokenizer":
         "The same recipe, with its function given back."
