@@ -14,13 +14,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+
+from .checkpoints import Checkpoint, fingerprint, read_checkpoint, write_checkpoint
+from .defaults import choose_settings, fill_in
 from .engine.history import History, Logbook, epochs_since_best
 from .engine.job import Engine, Job, Tables, Text, hold_out, reach_of, span_length
 from .engine.progress import Progress
 from .engine.run import run_epochs
-
-from .checkpoints import Checkpoint, fingerprint, read_checkpoint, write_checkpoint
-from .defaults import choose_settings, fill_in
 from .extras import import_extra
 from .ingestion import Corpus
 from .options import COUNT, Options
@@ -90,8 +90,13 @@ def engine_for(options: Options) -> type[Engine]:
 def read_corpus(source: Any, options: Options, tokenizer: Tokenizer | None = None) -> Corpus:
     "Reads a model's first text by its options, and any later text by the `tokenizer` that it ended up with."
     if tokenizer is None:
-        return Corpus(
+        corpus = Corpus(
             source, tokenizer=options.tokenizer, stop_words=options.stop_words or (), workers=options.workers
+        )
+        if options.phrases is False or corpus.tokenizer.rounds:
+            return corpus
+        return corpus.with_phrases(
+            workers=options.workers, **({} if options.phrases is True else options.phrases)
         )
     corpus = Corpus(source, tokenizer=tokenizer, workers=options.workers)
     if corpus.tokenizer.to_json() != tokenizer.to_json():

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from .engine.history import Epoch, History
 
+from .engine.history import Epoch, History
 from .formats.table import Table, checked
 from .options import Options
 from .storage import Key, Store, pack_keys, unpack_keys
 from .text.subwords import Subwords
 from .text.tokens import Tokenizer
-from .vectors.core import Vectors
+from .vectors.core import Vectors, freeze
 
 # %% ../nbs/core/07_state.ipynb #106f4269
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,9 @@ class State:
 
     def vectors(self) -> Vectors:
         lengths = self.settings.subwords
-        subwords = Subwords(*lengths, self.ngrams.copy()) if lengths else None
+        subwords = Subwords(*lengths, freeze(self.ngrams.copy())) if lengths else None
         return Vectors.from_table(
-            Table(self.words, self.hidden() - self.shift, self.counts, self.tokenizer, subwords)
+            Table(self.words, freeze(self.hidden() - self.shift), self.counts, self.tokenizer, subwords)
         )
 
 # %% ../nbs/core/07_state.ipynb #a9607508

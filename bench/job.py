@@ -1,0 +1,66 @@
+"""One tool's whole training job, file to vectors, in a process of its own so that its memory can be read.
+
+python -m bench.job TOOL CORPUS OUTPUT SETTINGS_JSON
+"""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Trainer = Callable[[str, dict[str, Any]], tuple[list[str], np.ndarray]]
+
+
+def ours() -> Trainer:
+    from word2vec_nb import Word2Vec
+
+    def train(corpus: str, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
+        vectors = Word2Vec(**settings).fit(corpus, progress=False).vectors
+        return vectors.words, vectors.matrix
+
+    return train
+
+
+def gensim() -> Trainer:
+    from gensim.models import FastText, Word2Vec
+
+    def train(corpus: str, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
+        same = ("vector_size", "window", "sample", "min_count", "epochs", "workers", "seed", "ns_exponent")
+        tree = settings["loss"] == "hierarchical"
+        keywords = {name: settings[name] for name in same} | {
+            "sg": int(settings["architecture"] == "skipgram"),
+            "hs": int(tree),
+            "negative": 0 if tree else settings["negative"],
+            "alpha": settings["learning_rate"],
+        }
+        if "subwords" in settings:
+            (min_n, max_n), buckets = settings["subwords"], settings["buckets"]
+            model = FastText(corpus_file=corpus, min_n=min_n, max_n=max_n, bucket=buckets, **keywords)
+        else:
+            model = Word2Vec(corpus_file=corpus, **keywords)
+        return model.wv.index_to_key, model.wv.vectors
+
+    return train
+
+
+def main(tool: str, corpus: str, output: str, settings: str) -> None:
+    train = {"ours": ours, "gensim": gensim}[tool]()
+    began = time.perf_counter()
+    words, matrix = train(corpus, json.loads(settings))
+    seconds = time.perf_counter() - began
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e6 / 1024
+    )
+
+    from word2vec_nb import Vectors
+
+    Vectors(words, matrix).save(output)
+    print(json.dumps({"seconds": seconds, "peak MB": peak}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,157 @@
+"""Training, file to vectors, with every setting given to every tool and quality beside every time."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+
+from bench.harness import Result, Setting, race, row
+from word2vec_nb import Corpus, Word2Vec, evaluate, load_vectors
+from word2vec_nb.bundled import analogy_questions, wordsim353
+
+MATCHED = {
+    "architecture": "skipgram",
+    "loss": "negative",
+    "vector_size": 100,
+    "window": 5,
+    "negative": 5,
+    "ns_exponent": 0.75,
+    "sample": 1e-3,
+    "learning_rate": 0.025,
+    "min_count": 5,
+    "epochs": 5,
+    "tokenizer": "whitespace",
+    "center": False,
+}
+FASTTEXT_DEFAULTS = MATCHED | {
+    "subwords": (3, 6),
+    "buckets": 2_000_000,
+    "ns_exponent": 0.5,
+    "sample": 1e-4,
+    "learning_rate": 0.05,
+}
+
+
+def quality(setting: Setting, path: Path) -> dict[str, float]:
+    scores = evaluate(load_vectors(path), {"analogy": analogy_questions()}, wordsim353(), *setting.pairs)
+    return {name: score.score for name, score in scores.items()}
+
+
+def run_job(
+    setting: Setting, tool: str, settings: dict[str, Any], seed: int = 0, **environment: str
+) -> dict[str, float]:
+    output, settings = setting.scratch / "trained.w2v", {"workers": setting.workers, "seed": seed} | settings
+    command = [
+        sys.executable,
+        "-m",
+        "bench.job",
+        tool,
+        str(setting.corpus),
+        str(output),
+        json.dumps(settings),
+    ]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | environment).stdout
+    return json.loads(printed) | quality(setting, output)
+
+
+def ours(setting: Setting, settings: dict[str, Any], name: str = "ours") -> Result:
+    "The mean of several seeds, with the kernels already compiled."
+    Word2Vec(vector_size=settings.get("vector_size", 100), epochs=1).fit(["a b"] * 9, progress=False)
+    runs = [run_job(setting, "ours", settings, seed) for seed in range(setting.seeds)]
+    means = {what: mean(run[what] for run in runs) for what in runs[0]}
+    return Result(name, means.pop("seconds"), means)
+
+
+def gensim(setting: Setting, settings: dict[str, Any]) -> Result:
+    notes = run_job(setting, "gensim", settings)
+    return Result("gensim", notes.pop("seconds"), notes)
+
+
+def fasttext(setting: Setting, settings: dict[str, Any]) -> Result:
+    "The C++ program, which has no way to skip writing its two files."
+    flags = {"dim": "vector_size", "ws": "window", "neg": "negative", "t": "sample", "lr": "learning_rate"}
+    flags |= {"minCount": "min_count", "epoch": "epochs", "bucket": "buckets"}
+    given = {flag: settings[name] for flag, name in flags.items()} | dict(
+        zip(("minn", "maxn"), settings["subwords"], strict=True)
+    )
+    given |= {
+        "thread": setting.workers,
+        "input": setting.corpus,
+        "output": setting.scratch / "fasttext",
+        "verbose": 0,
+    }
+    command = [
+        "fasttext",
+        "skipgram",
+        *(word for flag, value in given.items() for word in (f"-{flag}", str(value))),
+    ]
+    [result] = race(fastText=lambda: subprocess.run(command, check=True))
+    result.notes = quality(setting, setting.scratch / "fasttext.vec")
+    return result
+
+
+@row("skip-gram")
+def skipgram(setting: Setting) -> list[Result]:
+    "Beside the matched run: one with no options, and one that has to compile the kernels first."
+    cold = run_job(setting, "ours", MATCHED, NUMBA_CACHE_DIR=str(setting.scratch / "cache"))
+    return [
+        ours(setting, MATCHED),
+        gensim(setting, MATCHED),
+        Result("ours, first run", cold["seconds"]),
+        ours(setting, {}, "ours, no options"),
+    ]
+
+
+@row("CBOW")
+def cbow(setting: Setting) -> list[Result]:
+    settings = MATCHED | {"architecture": "cbow"}
+    return [ours(setting, settings), gensim(setting, settings)]
+
+
+@row("hierarchical softmax, 2 epochs")
+def hierarchical(setting: Setting) -> list[Result]:
+    settings = MATCHED | {"loss": "hierarchical", "epochs": 2}
+    return [ours(setting, settings), gensim(setting, settings)]
+
+
+@row("subwords, 1 epoch")
+def subwords(setting: Setting) -> list[Result]:
+    settings = FASTTEXT_DEFAULTS | {"epochs": 1}
+    peers = [gensim(setting, settings), *([fasttext(setting, settings)] if shutil.which("fasttext") else [])]
+    return [ours(setting, settings), *peers, ours(setting, FASTTEXT_DEFAULTS, "ours, 5 epochs")]
+
+
+@row("many workers")
+def many_workers(setting: Setting) -> list[Result]:
+    "With fewer cores than workers, this shows their quality and their total work, not their speed."
+    return [ours(setting, MATCHED | {"workers": count}, f"{count} workers") for count in (2, 8, 16, 32)]
+
+
+@row("short sentences")
+def short_sentences(setting: Setting) -> list[Result]:
+    "The same tokens, cut into sentences of two to four."
+    whole = Corpus(setting.corpus, tokenizer="whitespace")
+    tokens = whole.ids[whole.ids >= 0]
+    ends = np.random.default_rng(0).integers(2, 5, len(tokens)).cumsum()
+    ids = np.insert(tokens, [*ends[ends < len(tokens)], len(tokens)], -1)
+    results = []
+    for name, corpus in {
+        "long": whole,
+        "short": Corpus.from_arrays(ids, whole.words, whole.counts, whole.tokenizer),
+    }.items():
+        history = (
+            Word2Vec(**MATCHED | {"epochs": 2}, workers=setting.workers).fit(corpus, progress=False).history
+        )
+        seconds = sum(epoch.seconds for epoch in history)
+        results.append(
+            Result(
+                name, seconds, {"million pairs/s": sum(epoch.examples for epoch in history) / seconds / 1e6}
+            )
+        )
+    return results
