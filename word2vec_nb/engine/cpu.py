@@ -7,8 +7,9 @@ __all__ = ['LEG', 'wire', 'round_length', 'most_rows', 'CpuEngine']
 
 # %% ../../nbs/engine/09_cpu.ipynb #4525f790
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -138,13 +139,18 @@ class CpuEngine(Engine):
         return Reading(ids, make_lookup(text.row_of, self.keep), *self.job.sides, self.job.shrinks)
 
     def train(
-        self, text: Text, rate: Callable[[Any], Any] | None, seed: int
+        self,
+        text: Text,
+        rate: Callable[[Any], Any] | None,
+        seed: int,
+        stops: Sequence[int] = (),  # report after these numbers of spans, with `job.tables` up to date
     ) -> Generator[Report, None, None]:
         reading, count = self._reading(text), len(text.spans)
         rates = (rate(np.arange(count) / count) if rate else np.zeros(count)).astype(np.float32)
         with ThreadPoolExecutor(self.threads) as pool:
-            for first in range(0, count, self.per_leg):
-                leg = slice(first, min(first + self.per_leg, count))
+            for leg in starmap(
+                slice, pairwise([0, *stops] if stops else [*range(0, count, self.per_leg), count])
+            ):
                 loss, examples = self._run(pool, reading, text.spans[leg], rates[leg], seed)
                 yield Report(leg.stop / count, float(loss), int(examples))
 
