@@ -12,11 +12,10 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+
 from .engine.history import History
 from .engine.job import MAX_SPAN, Tables, Text
-from .engine.progress import Progress
 from .engine.run import held_out_loss
-
 from .fitting import Request, Run, engine_for, fit, make_job, read_corpus, snapshot
 from .formats.files import choose_format, format_of, open_store, reading
 from .options import Options, make_options
@@ -99,9 +98,8 @@ class Word2Vec:
     def update(self, corpus: Any, **request: Any) -> "Word2Vec":
         "Trains further on more text. Words that now reach `min_count` are added, and listed in `joined`."
         known = len(self.state.words)
-        self._train(corpus, asked := Request(**request), self.state)
+        self._train(corpus, Request(**request), self.state)
         self.joined = self.state.words[known:]
-        Progress(asked.progress).announce(f"{len(self.joined):,} words joined the {known:,} already known.")
         return self
 
     def predict(

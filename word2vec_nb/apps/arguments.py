@@ -6,8 +6,9 @@
 __all__ = ['SPECIAL', 'FORMAT_HELP', 'value', 'fraction_or_path', 'listed_words', 'add_options', 'training_options',
            'add_training', 'make_parser']
 
-# %% ../../nbs/apps/01_cli_arguments.ipynb #1bbb9fd5
+# %% ../../nbs/apps/01_cli_arguments.ipynb #03fed241
 import json
+import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from contextlib import suppress
 from dataclasses import fields
@@ -99,6 +100,19 @@ def add_training(train: ArgumentParser) -> None:
     add("--log-dir", type=Path, metavar="FOLDER", help="For TensorBoard's curves and history.json.")
     add("--start", type=Path, metavar="FILE", help="Vectors to begin from.")
     add("--freeze", action="store_true", help="Keep the vectors of --start as they are.")
+    add(
+        "--distributed",
+        action=BooleanOptionalAction,
+        default="TORCHELASTIC_RUN_ID" in os.environ,
+        help="Train one model with the other ranks of a torch.distributed job. Default: only under torchrun.",
+    )
+    add(
+        "--rank-timeout",
+        type=float,
+        default=SUPPRESS,
+        metavar="SECONDS",
+        help="How long to wait for a silent rank.",
+    )
     add("-q", "--quiet", action="store_true", help="Show no progress.")
     add_options(train)
 

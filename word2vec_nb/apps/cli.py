@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['COMMANDS', 'REFUSALS', 'say', 'key_in', 'printable', 'print_neighbors', 'print_saved', 'open_vectors', 'check_output',
-           'free_name', 'save_model', 'report_training', 'train', 'similar', 'analogy', 'evaluate', 'convert', 'info',
-           'plot', 'main']
+           'free_name', 'save_model', 'report_training', 'trained_model', 'train', 'similar', 'analogy', 'evaluate',
+           'convert', 'info', 'plot', 'main']
 
 # %% ../../nbs/apps/01_cli.ipynb #c448c8b5
 import json
@@ -104,25 +104,29 @@ def report_training(model: Any, args: Namespace) -> None:
             print(f"{word}:", ", ".join(near for near, _ in model.vectors.most_similar(word, topn=6)))
     print_saved(args)
 
-# %% ../../nbs/apps/01_cli.ipynb #4bdcb218
-def train(args: Namespace) -> None:
+# %% ../../nbs/apps/01_cli.ipynb #bb1f772e
+def trained_model(args: Namespace, ranks: Any) -> Any:
+    from word2vec_nb.engine.ranks import agree
+    from word2vec_nb.engine.shares import read_share
     from word2vec_nb.fitting import Request, check_request
     from word2vec_nb.formats.files import choose_format
 
     model = word2vec_nb.Word2Vec(**training_options(args))
     options, sources = model.options, args.corpus or [word2vec_nb.shakespeare()]
-    if args.output is None:
-        Path("outputs").mkdir(exist_ok=True)
-        args.output = free_name(Path("outputs"), "model" if args.corpus else "shakespeare")
-    choose_format(args.output, args.format)
+    agree(ranks, {"the output": str(args.output)}, "For a model on each rank, give --no-distributed.")
     inputs = [path for path in (*sources, args.validation, args.start) if isinstance(path, Path)]
-    check_output(args.output, inputs)
+    if leads := ranks.rank == 0:
+        if args.output is None:
+            Path("outputs").mkdir(exist_ok=True)
+            args.output = free_name(Path("outputs"), "model" if args.corpus else "shakespeare")
+        choose_format(args.output, args.format)
+        check_output(args.output, inputs)
     request = {
         name: getattr(args, name)
         for name in ("validation", "checkpoint", "checkpoint_every", "log_dir", "freeze")
     }
     request |= {"progress": not args.quiet, "start": args.start and word2vec_nb.load_vectors(args.start)}
-    check_request(Request(**request), options, updating=False)
+    check_request(Request(**request), options, updating=False, ranks=ranks)
 
     reading = {
         "encoding": args.encoding,
@@ -131,15 +135,27 @@ def train(args: Namespace) -> None:
         "workers": options.workers,
     }
     reading |= {"tokenizer": options.tokenizer, "stop_words": options.stop_words or ()}
-    corpus = word2vec_nb.Corpus(sources, **reading)
+    corpus = read_share(sources, ranks, options.phrases is not False, **reading)
     if isinstance(args.validation, Path):
-        request["validation"] = held_out = word2vec_nb.Corpus(args.validation, **reading)
+        request["validation"] = held_out = read_share(
+            args.validation, ranks, options.phrases is not False, **reading
+        )
         inputs += held_out.files
-    check_output(args.output, inputs + corpus.files)
-    if not args.quiet:
+    if leads:
+        check_output(args.output, inputs + corpus.files)
+    if leads and not args.quiet:
         say(f"Read {corpus.summary()}.")
-    save_model(model.fit(corpus, **request), args)
-    report_training(model, args)
+    return model.fit(corpus, **request, distributed=ranks)
+
+
+def train(args: Namespace) -> None:
+    from word2vec_nb.engine.ranks import TIMEOUT, connect
+
+    with connect(args.distributed, getattr(args, "rank_timeout", TIMEOUT)) as ranks:
+        model = trained_model(args, ranks)
+    if ranks.rank == 0:
+        save_model(model, args)
+        report_training(model, args)
 
 # %% ../../nbs/apps/01_cli.ipynb #6b6c401e
 def similar(args: Namespace) -> None:
