@@ -205,7 +205,9 @@ def plot(args: Namespace) -> None:
     vectors = open_vectors(args)
     words = [key_in(vectors, word) for word in args.words] or None
     if suffix == ".html":
-        raise NotImplementedError
+        from word2vec_nb.vectors.explorer import write_explorer
+
+        write_explorer(vectors, args.output, words, method=args.method, title=args.file.stem)
     else:
         vectors.plot(words, method=args.method, path=args.output)
     print_saved(args)
