@@ -122,6 +122,10 @@ def read_corpus(
     if tokenizer is None:
         reading = {"tokenizer": options.tokenizer, "stop_words": options.stop_words or ()}
         corpus = read_share(source, ranks, options.phrases is not False, **reading, workers=options.workers)
+        if corpus.tokenizer.rounds and isinstance(options.phrases, dict):
+            raise ValueError(
+                "This corpus already has its phrases. Leave out phrases, or give a corpus without."
+            )
         if options.phrases is False or corpus.tokenizer.rounds:
             return corpus
         return corpus.with_phrases(

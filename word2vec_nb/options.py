@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_WINDOW', 'COUNT', 'POSITIVE', 'SWITCH', 'WORDS', 'LENGTHS', 'TOKENIZER', 'DEVICE', 'PHRASES', 'TORCH_ONLY',
-           'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'option', 'Options', 'refuse_conflicts',
-           'make_options']
+           'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'plain_phrases', 'option', 'Options',
+           'refuse_conflicts', 'make_options']
 
 # %% ../nbs/core/04_options.ipynb #685c3c31
 import difflib
@@ -59,7 +59,7 @@ def either(a: Kind, b: Kind) -> Kind:
         lambda value: (a if a.accepts(value) else b).plain(value),
     )
 
-# %% ../nbs/core/04_options.ipynb #b4cf5e0a
+# %% ../nbs/core/04_options.ipynb #5537c6d6
 MAX_WINDOW = 10_000
 COUNT, POSITIVE = whole(1, 2**31 - 1), number("above 0", lambda x: x > 0)
 SWITCH = Kind("True or False", lambda value: isinstance(value, bool))
@@ -91,7 +91,19 @@ DEVICE = Kind(
     ),
     str,
 )
-PHRASES = either(SWITCH, Kind("a dict of phrase options", lambda value: isinstance(value, Mapping), dict))
+
+
+def plain_phrases(given: Mapping[str, Any]) -> dict[str, Any]:
+    "The phrase options that were given, checked, in a form that can be saved."
+    from word2vec_nb.text.phrases import PhraseOptions  # NumPy would slow the command line's help
+
+    checked = PhraseOptions.from_dict(given).to_json()
+    return {name: checked[name] for name in given}
+
+
+PHRASES = either(
+    SWITCH, Kind("a dict of phrase options", lambda value: isinstance(value, Mapping), plain_phrases)
+)
 
 
 def option(default: Any, kind: Kind, help: str) -> Any:
