@@ -30,6 +30,7 @@ def main() -> None:
         importlib.import_module(f"bench.{module.stem}")
     parser = argparse.ArgumentParser(prog="python -m bench", epilog=f"Rows: {', '.join(ROWS)}")
     parser.add_argument("--corpus", type=Path, default=shakespeare(), help="text, plain or .xz")
+    parser.add_argument("--raw", type=Path, default=shakespeare(), help="cased text, plain or .xz")
     parser.add_argument("--only", default="", help="a regular expression that picks rows")
     parser.add_argument("--quick", action="store_true", help="small jobs: the first 5 MB of the corpus")
     parser.add_argument("--workers", type=int, default=2)
@@ -45,7 +46,7 @@ def main() -> None:
     print("| Row | Tool | Seconds | Time against ours | Notes |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         corpus = plain_copy(args.corpus, Path(folder), args.quick)
-        setting = Setting(corpus, Path(folder), args.workers, args.quick, args.seeds, args.pairs)
+        setting = Setting(corpus, Path(folder), args.workers, args.quick, args.seeds, args.pairs, args.raw)
         for name in names:
             results = ROWS[name](setting)
             for result in results:

@@ -16,6 +16,7 @@ class Setting:
     quick: bool  # a row should shrink its job to seconds
     seeds: int  # how many seeded runs of ours a quality figure is the mean of
     pairs: list[Path]  # further word-pair sets to score
+    raw: Path  # cased, punctuated text
 
 
 @dataclass

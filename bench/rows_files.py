@@ -8,7 +8,7 @@ import numpy as np
 from gensim.models import KeyedVectors
 
 from bench.harness import Result, Setting, race, row
-from word2vec_nb.vectors.core import Vectors, load_vectors
+from word2vec_nb import Vectors, load_vectors
 
 
 def sample(setting: Setting) -> tuple[Vectors, KeyedVectors]:
@@ -61,6 +61,6 @@ def open_and_look_up(setting: Setting) -> list[Result]:
 
     return race(
         repeats=3,
-        ours=lambda: run("from word2vec_nb.vectors.core import load_vectors; load_vectors(path)", our_file),
+        ours=lambda: run("from word2vec_nb import load_vectors; load_vectors(path)", our_file),
         gensim=lambda: run("from gensim.models import KeyedVectors as K; K.load(path, mmap='r')", their_file),
     )

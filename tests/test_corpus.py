@@ -73,6 +73,10 @@ FILES = {
     "hint.csv": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
     "title.csv": "Export of March,,\n,,\n" + FRAME.to_csv(index=False) + ",,\n",
     "footer.csv": "Export\n" + FRAME.to_csv(index=False) + "3 rows\n",
+    "merged-groups.csv": "Details,,Content\n" + FRAME.to_csv(index=False),
+    "repeated-groups.csv": pd.concat({"review": FRAME}, axis=1).to_csv(sep=";"),
+    "unnamed-column.csv": "id,,text\n" + FRAME.to_csv(index=False, header=False),
+    "padded.csv": FRAME.to_csv(index=False).replace("line", "line\0"),
     "headerless.csv": FRAME.to_csv(index=False, header=False),
     "one-column.csv": "text\n" + PLAIN,
     "excel.tsv": FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
@@ -277,6 +281,31 @@ def test_url(tmp_path, monkeypatch):
                 Corpus(url.replace("a.csv", "b.csv"))
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("sent", [4, 5000])
+def test_a_download_that_breaks_off(sent, monkeypatch):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", "9000")
+            self.end_headers()
+            self.wfile.write(b"a b\n" * (sent // 4))
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(OSError, match="cut short"):
+            Corpus(f"http://127.0.0.1:{server.server_port}/a.txt")
+
+
+def test_token_lists_of_any_strings():
+    sentences = [["a", "b"], [], [""], ["", "c d"], ["a\0b", "\0"], ["a", None], ("b", "é")]
+    for stop in range(1, len(sentences) + 1):
+        expected = [[token for token in tokens if token] for tokens in sentences[:stop]]
+        assert list(Corpus(sentences[:stop])) == list(filter(None, expected))
+    with pytest.raises(TypeError, match="valid strings"):
+        Corpus([["a", "\ud800"]])
 
 
 def test_standard_input(monkeypatch):

@@ -61,7 +61,7 @@ def test_encode_gives_the_tokenizers_answer(rows, tokenizer):
     assert found == [tokenizer(row or "") for row in rows]
 
 
-@quick
+@settings(quick, max_examples=80)
 @given(st.data(), st.sampled_from([st.text(min_size=1), st.integers(-(2**63), 2**63 - 1)]))
 def test_any_keys_survive_saving(tmp_path_factory, data, keys):
     sentences = [data.draw(st.lists(keys, min_size=2)), *data.draw(st.lists(st.lists(keys), max_size=5))]

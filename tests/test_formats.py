@@ -209,6 +209,11 @@ def test_untidy_text_reads_like_clean_text(load, name):
     assert_array_equal(table.matrix, np.float32([[0.5, -1, 2e-3], [1.25, 0, 3]]))
 
 
+def test_one_dimension_and_control_characters(tmp_path):
+    write_table(Table(["0", "\x1f"], np.zeros((2, 1), np.float32)), tmp_path / "a.txt")
+    assert read_table(tmp_path / "a.txt").words == ["0", "\x1f"]
+
+
 def test_glove_keys_with_spaces(load):
     keys = ["route 66", "the", ". . .", "at name@domain.com", "1984"]
     assert load("".join(f"{key} 0.5 1.5\n" for key in keys).encode()).words == keys
@@ -335,7 +340,8 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 for format in FORMATS:
     try:
         write_table(table, sys.argv[1], format)
-    except OSError:
+    except OSError as error:
+        assert "left as it was" in str(error)
         print(format)
 """
     (path := tmp_path / "file").write_text("old")

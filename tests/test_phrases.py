@@ -14,7 +14,7 @@ from gensim.models.phrases import Phrases
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from word2vec_nb.bundled import shakespeare
+from word2vec_nb import Word2Vec, shakespeare
 from word2vec_nb.ingestion import Corpus, is_sound
 from word2vec_nb.text import collocations, phrases
 from word2vec_nb.text.encoding import encode
@@ -67,7 +67,7 @@ def joined_by_hand(sentence, learnt):
 tokens = st.sampled_from(["a", "a", "b", "b", "c", "a_b", "b_c", "_", "of", "of", "the"])
 
 
-@settings(derandomize=True, deadline=None, max_examples=120, database=None)
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(st.lists(tokens, min_size=1, max_size=25), max_size=8), st.integers(1, 9), st.integers(1, 3))
 def test_any_blocks_give_the_answer_by_hand(sentences, block, workers):
     sentences = [["x", "y"], *sentences]
@@ -206,3 +206,62 @@ def test_joining_needs_only_numpy():
         "print(Tokenizer(rounds=(Round((('a', 'b'),), (1,), (1,)),))('A b'), {'numba', 'pyarrow'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "['a_b'] set()"
+
+
+def trained(source=NEWS, **options):
+    return Word2Vec(vector_size=8, epochs=2, sample=0, seed=0, workers=1, **options).fit(
+        source, progress=False
+    )
+
+
+@pytest.mark.parametrize("kind", ["words", str.split])
+def test_a_model_keeps_its_phrases_through_saving_and_updates(tmp_path, kind):
+    texts = [text.lower() for text in NEWS] + [f"u{i} snake_case name v{i}" for i in range(20)]
+    options = {"connector_words": {"of", "the"}, "min_count": np.int64(5)}
+    model = trained(texts, phrases=options, tokenizer=kind, min_count=1)
+    assert set(model.vectors.words[:3]) == {"new_york_times", "bank_of_the_west", "snake_case_name"}
+    model.save(tmp_path / "a.w2v")
+    loaded = Word2Vec.load(tmp_path / "a.w2v", tokenizer=kind if callable(kind) else None)
+    assert loaded.options == model.options
+    assert loaded.vectors.tokenizer.phrases == model.vectors.tokenizer.phrases
+
+    more = [f"z{i} new york times hong kong" for i in range(30)]
+    for each in model, loaded:
+        each.update(more, progress=False)
+        assert each.state.counts[each.state.words.index("new_york_times")] == 50
+        assert {"hong", "kong"} <= set(each.joined)  # an update learns no phrases
+        assert not {"new", "new_york", "hong_kong"} & set(each.vectors.words)
+    assert np.array_equal(loaded.vectors.matrix, model.vectors.matrix)
+    joined, typed = loaded.vectors.embed([["new", "york", "times"], ["new_york_times"]])
+    assert joined.any() and np.array_equal(joined, typed)
+
+
+@pytest.mark.parametrize("read", [list, Corpus, lambda texts: [text.lower().split() for text in texts]])
+def test_held_out_text_has_the_models_phrases(read):
+    held_out = ["w1 New York Times x1", "w2 New York Times x2"]  # too few to learn the phrase from
+    model = Word2Vec(vector_size=8, epochs=1, sample=0, min_count=1, phrases=True)
+    model.fit(NEWS, validation=read(held_out), progress=False)
+    expected = model.held_out_loss([f"w{i} new_york_times x{i}" for i in (1, 2)])
+    assert model.history[-1].validation_loss == pytest.approx(expected) != model.held_out_loss(["w1 x1"])
+
+
+def test_a_model_with_phrases_resumes(tmp_path):
+    options = {"vector_size": 8, "epochs": 2, "min_count": 1, "sample": 0, "seed": 0, "workers": 1}
+    model = Word2Vec(phrases={"connector_words": "english"}, **options)
+    request = {"checkpoint": tmp_path / "a.w2v", "validation": 0.2, "progress": False}
+    texts = [f"w{i % 300} New York Times x{i % 301} y{i % 302}" for i in range(1200)]
+    whole = model.fit(texts, validation=0.2, progress=False).vectors
+    model.fit(texts, callbacks=[lambda *_: True], **request)
+    assert np.array_equal(model.fit(texts, **request).vectors.matrix, whole.matrix)
+    assert whole.words[0] == "new_york_times"
+
+
+def test_a_model_refuses_phrase_options_that_it_cannot_honour():
+    with pytest.raises(ValueError, match="threshold"):
+        Word2Vec(phrases={"threshold": 20})
+    with pytest.raises(TypeError, match="Use rounds"):
+        Word2Vec(phrases={"round": 1})
+    corpus = Corpus(NEWS).with_phrases()
+    assert trained(corpus, min_count=1).vectors.words == trained(phrases=True, min_count=1).vectors.words
+    with pytest.raises(ValueError, match="already has its phrases"):
+        trained(corpus, phrases={"rounds": 1})

@@ -135,7 +135,9 @@ with atomic_path(sys.argv[1]) as temporary:
     os.kill(os.getpid(), 9)
 """
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == -9
-    assert path.read_text() == "old"
+    assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+    write_store(path, numbers(1))
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @posix_only
@@ -153,3 +155,19 @@ assert held > start and peak() - held < (held - start) / 4
     # A child inherits its parent's peak, so the measured process is a grandchild.
     launch = "import subprocess, sys; subprocess.run([sys.executable, '-c', *sys.argv[1:]], check=True)"
     assert subprocess.run([sys.executable, "-c", launch, script, tmp_path / "a"]).returncode == 0
+
+
+def test_a_save_removes_only_abandoned_folders(tmp_path):
+    with atomic_path(tmp_path / "a") as running:
+        running.write_text("running")
+        mine = running.parent.name
+        recent, old = (tmp_path / f".saving-0000000{n}-999999999-00000000" for n in (1, 2))  # other machines'
+        for folder in recent, old, tmp_path / ".saving-notes":
+            folder.mkdir()
+            (folder / "half").touch()
+            os.utime(folder, (0, 0))
+        for folder in old, tmp_path / ".saving-notes":
+            os.utime(folder / "half", (0, 0))
+        write_store(tmp_path / "a", numbers(1))
+        assert {path.name for path in tmp_path.iterdir()} == {"a", mine, recent.name, ".saving-notes"}
+    assert (tmp_path / "a").read_text() == "running"

@@ -29,9 +29,9 @@ CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 def is_text(body: bytes, size: int) -> bool:
     "Whether what follows a word2vec header is text."
-    line, *_ = body.lstrip().splitlines() or [b""]
+    line, *others = body.lstrip().splitlines() or [b""]
     numbers = count_numbers(line)
-    if numbers >= max(size, 2) or not line:
+    if numbers >= max(size, 2) or not line or (numbers >= size and all(map(count_numbers, others[:8]))):
         return True
     if CONTROL.search(body.lstrip().partition(b" ")[2][:4096]):
         return False

@@ -22,7 +22,7 @@ from word2vec_nb.storage import (
     PathLike,
     Store,
     atomic_path,
-    is_store,
+    is_store_file,
     read_store,
     unpack_keys,
     write_store,
@@ -76,9 +76,8 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 def format_of(path: Path) -> str:
     "Which of `FORMATS` a file is in."
-    with path.open("rb") as file:
-        if is_store(file.read(16)):
-            return "w2v"
+    if is_store_file(path):
+        return "w2v"
     from word2vec_nb.formats.detect import HEAD_BYTES, detect_format
 
     with opened(path, None) as (stream, _):
@@ -87,9 +86,8 @@ def format_of(path: Path) -> str:
 
 def open_store(path: Path) -> Store:
     "One of our own files, compressed or not."
-    with path.open("rb") as file:
-        if is_store(file.read(16)):
-            return read_store(path)
+    if is_store_file(path):
+        return read_store(path)
     with unpacked(path) as plain:
         return read_store(plain)
 
@@ -142,7 +140,7 @@ SUFFIXES = {
 
 def choose_format(path: PathLike, format: str | None = None) -> str:
     "The format to write `path` in: the one given, or the one that its suffix stands for."
-    from word2vec_nb.formats.streams import COMPRESSIONS
+    from word2vec_nb.text.compression import COMPRESSIONS
 
     name = Path(Path(path).name.lower())
     compressed = name.suffix in COMPRESSIONS

@@ -86,7 +86,8 @@ class Alphabet:
     "Numbers the candidates that can be made of some words and connectors."
 
     def __init__(self, words: Iterable[Any], connectors: Iterable[Any]) -> None:
-        self.words, self.connectors = [None, *words], [None, *connectors]
+        self.words: list[Any] = [None, *words]
+        self.connectors: list[Any] = [None, *connectors]
         self.mark_of = {word: i for i, word in enumerate(self.words)}
         self.mark_of |= {word: -i for i, word in enumerate(self.connectors)}
         self.base = len(self.words) | 1  # odd, so that the low bits of a number depend on both its words

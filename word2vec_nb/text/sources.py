@@ -48,14 +48,25 @@ CHUNK = 1 << 21  # characters; a ready-made token counts as eight
 # %% ../../nbs/text/04_sources.ipynb #6d036266
 @dataclass
 class TokenLists:
-    "Consecutive sentences of ready-made tokens."
+    "Consecutive sentences of ready-made tokens: first those in `joined`, then those in `tokens`."
 
     tokens: list[Any] = field(default_factory=list)
-    ends: list[int] = field(default_factory=list)  # where each sentence stops in `tokens`
+    ends: list[int] = field(default_factory=list)  # how many tokens there are up to each sentence's end
+    joined: list[str] = field(default_factory=list)  # runs of strings, with a zero character between them
+    n_joined: int = 0  # tokens in those
 
     def add(self, sentence: Any) -> None:
-        self.tokens += sentence if isinstance(sentence, list) else tokens_of(sentence)
-        self.ends.append(len(self.tokens))
+        tokens = sentence if isinstance(sentence, list) else list(tokens_of(sentence))
+        try:
+            text = "" if self.tokens else "\0".join(tokens)
+        except TypeError:
+            text = ""
+        if text and text.count("\0") < len(tokens):  # no token holds a zero of its own
+            self.joined.append(text)
+            self.n_joined += len(tokens)
+        else:
+            self.tokens += tokens
+        self.ends.append(self.n_joined + len(self.tokens))
 
 
 def tokens_of(sentence: Any) -> Iterable[Any]:
@@ -125,7 +136,7 @@ def in_chunks(rows: Iterable[Any], split: str, size: int) -> Iterator[str | Toke
                     lists = TokenLists()
                 row = []
             lists.add(row)
-            if 8 * (len(lists.tokens) + len(lists.ends)) >= size:
+            if 8 * (lists.ends[-1] + len(lists.ends)) >= size:
                 yield lists
                 lists = TokenLists()
     if lists.ends or length:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Column', 'SAMPLE', 'SLICE', 'MAX_RECORD', 'is_text', 'choose_column', 'values_of', 'frame_column', 'lines_of',
-           'is_filled', 'is_name', 'find_layout', 'quoting_of', 'csv_rows', 'read_csv', 'parse_json', 'read_json',
-           'json_records', 'read_parquet']
+           'is_filled', 'is_name', 'names_groups', 'find_layout', 'quoting_of', 'csv_rows', 'read_csv', 'parse_json',
+           'read_json', 'json_records', 'read_parquet']
 
 # %% ../../nbs/text/03_tables.ipynb #7eedd736
 import csv
@@ -110,6 +110,15 @@ def is_name(cell: str) -> bool:
     return len(cell.split()) < 4 and len(cell) < 40 and not cell.startswith(" ")
 
 
+def names_groups(row: list[str], below: list[str]) -> bool:
+    "Whether `row` only groups the columns, with merged or repeated cells, and the row `below` names them."
+    is_merged = "" in row[1:] or len(set(row)) < len(row)
+    are_names = all(
+        is_name(cell) and cell[:1].isalpha() for cell in below[1:] + list(filter(None, below[:1]))
+    )
+    return is_merged and are_names and len(set(below)) == len(below) == len(row)
+
+# %% ../../nbs/text/03_tables.ipynb #7aa135e2
 def find_layout(lines: list[str], usual: str) -> tuple[str, int]:
     "The separator, and the number of filled rows above the header."
     best, layout = 0.0, (usual, 0)
@@ -123,7 +132,8 @@ def find_layout(lines: list[str], usual: str) -> tuple[str, int]:
             if above and (share < 0.9 or len(body) < 2 or not all(map(is_name, header))):
                 continue
             if share > best:
-                best, layout = share, (separator, above)
+                is_grouped = len(body) > 2 and names_groups(header, body[1])
+                best, layout = share, (separator, above + is_grouped)
             if share > 0.9:
                 break
     return layout

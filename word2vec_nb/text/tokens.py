@@ -29,7 +29,7 @@ def compiled(pattern: str) -> Any:
     return regex.compile(pattern, regex.VERSION1)
 
 # %% ../../nbs/text/01_tokens.ipynb #3a01ae86
-ENTITY = r"&#?\w+;"
+ENTITY = r"&#?[A-Za-z0-9]+;"
 APOSTROPHE = r"[’‘ʼ´`]"
 SYMBOL = r"[\p{So}⁰¹²³⁴-⁹]"  # superscript digits are mostly footnote marks
 INVISIBLE = r"\p{Default_Ignorable_Code_Point}(?<!\p{Arabic}\u200c)"  # in Persian, U+200C is spelling
@@ -41,7 +41,7 @@ def normalize(text: str) -> str:
     if text.isascii():
         return text.replace("`", "'").lower()
     for pattern, replacement in (APOSTROPHE, "'"), (SYMBOL, " "), (INVISIBLE, ""):
-        text = compiled(pattern).sub(replacement, text)
+        text = compiled(pattern).sub(replacement, text, concurrent=False)
     # Python lowers the Turkish İ to an i with a second dot.
     return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i")
 
@@ -69,9 +69,10 @@ def strip_markup(text: str) -> str:
     text = compiled(TAG).sub(" ", text) if "<" in text else text
     return compiled(COLOUR).sub("", text) if "\x1b" in text else text
 
-# %% ../../nbs/text/01_tokens.ipynb #99c522a3
-UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=SA}]&&[\p{L}\p{N}]]"
-LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
+# %% ../../nbs/text/01_tokens.ipynb #f216e95d
+# The plain range that opens each of these two changes no answer, but settles most characters quickly.
+UNSPACED = r"[[^\x00-\u0dff]&&[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=SA}]&&[\p{L}\p{N}]]"
+LETTER = rf"[a-z0-9[[\p{{L}}\p{{N}}]--{UNSPACED}]]"
 RUN = rf"{LETTER}[{LETTER}\p{{M}}]*+"
 JOINER = r"(?:'|_++|\u200c|(?<=\d)[.,](?=\d))"
 WORD = rf"{RUN}(?:{JOINER}{RUN})*+|{UNSPACED}\p{{M}}*+"
@@ -121,10 +122,11 @@ class Tokenizer:
 
     def scan(self, text: str) -> list[str]:
         "Every token of prepared text, stop words too. Our kinds also give each line break, as a token."
+        # Left to itself, `regex` gives up the interpreter's lock at every match, and queues to get it back.
         if self.kind == "words":
-            return compiled(rf"\n|{WORD}").findall(normalize(text))
+            return compiled(rf"\n|{WORD}").findall(normalize(text), concurrent=False)
         if self.kind == "whitespace":
-            return compiled(rf"\n|{NON_SPACE}").findall(text)
+            return compiled(rf"\n|{NON_SPACE}").findall(text, concurrent=False)
         if not callable(self.kind):
             raise ValueError(
                 "This was made with a tokenizer function, and functions are not saved. "
