@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# Triton reads this on import, and PyTorch may import it from any test.
+os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(scope="session")

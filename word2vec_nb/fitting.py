@@ -110,6 +110,9 @@ def check_ranks(request: Request, options: Options, updating: bool, ranks: Ranks
 def engine_for(options: Options) -> type[Engine]:
     if options.uses_torch:
         return import_extra("word2vec_nb.training", "The torch engine").TorchEngine
+    if options.device not in (None, "cpu"):
+        import_extra("word2vec_nb.gpu.engine", "The GPU engine").require_gpu(options.device)
+        return import_extra("word2vec_nb.gpu.kernels", "The GPU engine").GpuEngine
     from word2vec_nb.engine.cpu import CpuEngine
 
     return CpuEngine

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_WINDOW', 'COUNT', 'POSITIVE', 'SWITCH', 'WORDS', 'LENGTHS', 'TOKENIZER', 'DEVICE', 'PHRASES', 'TORCH_ONLY',
-           'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'plain_phrases', 'option', 'Options',
-           'refuse_conflicts', 'make_options']
+           'GPU_WINDOW', 'GPU_NEGATIVE', 'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'plain_phrases',
+           'option', 'Options', 'refuse_conflicts', 'make_options']
 
 # %% ../nbs/core/04_options.ipynb #685c3c31
 import difflib
@@ -178,7 +178,7 @@ class Options:
     engine: str = option(
         "auto", choice("auto", "torch"), "The fast engine unless an option needs PyTorch, or always PyTorch."
     )
-    device: str | None = option(None, DEVICE, "Where to train. The torch engine takes a GPU if there is one.")
+    device: str | None = option(None, DEVICE, "Where to train. Left out, only the torch engine takes a GPU.")
 
     batch_size: int | None = option(None, COUNT, "Torch engine: examples in a step.")
     optimizer: str | None = option(None, choice("adam", "sgd"), "Torch engine: the update rule.")
@@ -213,9 +213,16 @@ class Options:
 TORCH_ONLY = ("batch_size", "optimizer", "weight_decay", "max_norm", "steps_per_epoch", "validation_steps")
 
 
+GPU_WINDOW = GPU_NEGATIVE = 50  # what fits in one tile of the GPU's kernel
+
+
 def refuse_conflicts(o: Options) -> None:
     "Refuses options that cannot go together."
     torch = f"engine='torch', loss='softmax' and {', '.join(TORCH_ONLY)}"
+    gpu, on_cpu = (
+        str(o.device).startswith("cuda") and not o.uses_torch,
+        "Leave out device to train on the CPU.",
+    )
     conflicts = {
         "buckets counts subword rows. Give subwords=(3, 6) too, or leave it out.": o.buckets
         and not o.subwords,
@@ -226,9 +233,13 @@ def refuse_conflicts(o: Options) -> None:
         f"Only the fast engine trains subwords. Leave out subwords, or {torch}.": o.subwords and o.uses_torch,
         f"negative and ns_exponent do nothing under loss={o.loss!r}. Leave them out.": o.loss != "negative"
         and (o.negative, o.ns_exponent) != (Options.negative, Options.ns_exponent),
-        f"The fast engine has no device {o.device!r}. Add engine='torch', or leave it out.": o.device
-        not in (None, "cpu")
+        "The fast engine has no device 'mps'. Add engine='torch', or leave it out.": o.device == "mps"
         and not o.uses_torch,
+        f"The GPU engine has no subwords. {on_cpu}": gpu and o.subwords,
+        f"The GPU engine has no hierarchical softmax. {on_cpu}": gpu and o.loss == "hierarchical",
+        f"The GPU engine takes a window of at most {GPU_WINDOW}. {on_cpu}": gpu
+        and (o.window == "sentence" or int(o.window) > GPU_WINDOW),
+        f"The GPU engine takes at most {GPU_NEGATIVE} negatives. {on_cpu}": gpu and o.negative > GPU_NEGATIVE,
     }
     for message, found in conflicts.items():
         if found:
