@@ -7,9 +7,10 @@ __all__ = ['MAX_WINDOW', 'COUNT', 'POSITIVE', 'SWITCH', 'WORDS', 'LENGTHS', 'TOK
            'GPU_WINDOW', 'GPU_NEGATIVE', 'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'plain_phrases',
            'option', 'Options', 'refuse_conflicts', 'make_options']
 
-# %% ../nbs/core/04_options.ipynb #685c3c31
+# %% ../nbs/core/04_options.ipynb #ad46b6d0
 import difflib
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -86,9 +87,7 @@ TOKENIZER = Kind(  # "callable" stands for a function that was left out of a sav
 )
 DEVICE = Kind(
     "'cpu', 'cuda', 'cuda:N' or 'mps'",
-    lambda value: (
-        str(value).rstrip("0123456789") in ("cpu", "cuda", "cuda:", "mps") and str(value) != "cuda:"
-    ),
+    lambda value: bool(re.fullmatch(r"cpu|cuda(:[0-9]+)?|mps", str(value))),
     str,
 )
 
