@@ -59,7 +59,7 @@ def add_options(parser: ArgumentParser) -> None:
             f"--{each.name.replace('_', '-')}", default=SUPPRESS, help=text, **SPECIAL.get(each.name, usual)
         )
     group.add_argument(
-        "--phrase-options", type=json.loads, metavar="JSON", help="""Such as '{"threshold": 20}'."""
+        "--phrase-options", type=json.loads, metavar="JSON", help="""Such as '{"threshold": 0.7}'."""
     )
 
 
