@@ -14,12 +14,14 @@ from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from word2vec_nb.bundled import shakespeare
 from word2vec_nb.text.subwords import Subwords
 from word2vec_nb.vectors import search
 from word2vec_nb.vectors.core import Vectors, load_vectors
 from word2vec_nb.vectors.editing import extended, subset, without
 from word2vec_nb.vectors.health import health
 from word2vec_nb.vectors.measures import most_similar_cosmul, odd_one_out, rank, similarity_matrix
+from word2vec_nb.word2vec import Word2Vec
 
 WORDS = [f"w{i}" for i in range(3000)]
 MATRIX = np.random.default_rng(0).standard_normal((3000, 24), dtype=np.float32)
@@ -231,3 +233,26 @@ def test_health_survives_identical_and_zero_vectors():
     report = health(Vectors(range(201), np.r_[np.ones((200, 4)), np.zeros((1, 4))]))
     assert (report.zero_vectors, report.mean_cosine) == (1, pytest.approx(1))
     assert "Collapsed" in report.problems[0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(
+    n=st.sampled_from([0, 1, 7, 2047, 2048, 3001]),
+    topn=st.sampled_from([1, 5, 127, 128, 5000]),
+    levels=st.sampled_from([3, 10_000]),
+    banned=st.sampled_from([0, 0.5, 0.999]),
+    seed=st.integers(0, 1000),
+)
+def test_one_query_equals_a_stable_sort(n, topn, levels, banned, seed):
+    rng = np.random.default_rng(seed)
+    scores = np.where(rng.random(n) < banned, -np.inf, rng.integers(levels, size=n)).astype(np.float32)
+    order = np.argsort(-scores, kind="stable")[: min(topn, np.isfinite(scores).sum())]
+    assert search.best_rows(scores, topn).tolist() == order.tolist()
+
+
+def test_a_model_is_judged_before_centring():
+    model = Word2Vec(epochs=1, workers=1, seed=0).fit(shakespeare(), progress=False)
+    assert health(model.vectors).mean_cosine < 0.2
+    assert "Collapsed" in health(model).problems[0]
+    with pytest.raises(ValueError, match="not trained"):
+        health(Word2Vec())

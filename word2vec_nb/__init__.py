@@ -10,6 +10,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from word2vec_nb.apps.change import changes as changes
+    from word2vec_nb.apps.stability import bootstrap as bootstrap
+    from word2vec_nb.vectors.alignment import align as align
+
+    from word2vec_nb.apps.estimator import Word2VecVectorizer as Word2VecVectorizer
     from word2vec_nb.bundled import shakespeare as shakespeare
     from word2vec_nb.evaluation import evaluate as evaluate
     from word2vec_nb.ingestion import Corpus as Corpus
@@ -27,6 +32,10 @@ _HOMES = {
     "load_vectors": "vectors.core",
     "evaluate": "evaluation",
     "shakespeare": "bundled",
+    "Word2VecVectorizer": "apps.estimator",
+    "align": "vectors.alignment",
+    "changes": "apps.change",
+    "bootstrap": "apps.stability",
 }
 __all__ = list(_HOMES)
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..extras import import_extra
 from ..formats.files import read_table, write_table
 from ..formats.table import Table
 from ..storage import Key, Store
@@ -33,10 +34,11 @@ from word2vec_nb.vectors.queries import (
     plain_keys,
     weighted_terms,
 )
-from .search import Floats, Hits, Rows, Space
+from .search import Floats, Hits, Rows, Space, best_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from torch import nn
 
 Neighbors = list[tuple[Key, float]]
 
@@ -148,6 +150,8 @@ def term_vector(v: Lookup, term: Term) -> Floats:
 
 def aim(v: Lookup, positive: Query | None, negative: Query | None = None) -> tuple[Floats, list[int]]:
     "The direction of a query, and the rows of the keys that it names."
+    if negative is None and isinstance(positive, KEY_TYPES) and (row := v.index.get(positive)) is not None:
+        return normalized(v.matrix[row], positive), [row]  # the commonest query, without the general work
     terms = weighted_terms(positive) + [(term, -weight) for term, weight in weighted_terms(negative)]
     if not terms:
         raise ValueError("The query is empty. Give at least one key or vector.")
@@ -193,7 +197,14 @@ class Vectors(Lookup):
         within: Iterable[Key] | None = None,  # the only keys that may be returned
     ) -> Neighbors:
         "The nearest keys and their cosines, leaving out the keys of the query."
-        return self._search([aim(self, positive, negative)], topn, within)[0]
+        direction, named = aim(self, positive, negative)
+        if within is not None:
+            return self._search([(direction, named)], topn, within)[0]
+        cosines = self.space.cosines(direction[None])[0]
+        cosines.put(named, -np.inf)
+        rows = best_rows(cosines, check_topn(topn))
+        found = zip(rows.tolist(), cosines[rows].clip(-1, 1).tolist(), strict=True)
+        return [(self.words[row], cosine) for row, cosine in found]
 
     def neighbors(
         self, queries: Iterable[Query], topn: int = 10, *, within: Iterable[Key] | None = None
@@ -212,6 +223,24 @@ class Vectors(Lookup):
     def similarity(self, a: Query, b: Query) -> float:
         "The cosine between two keys, two vectors or two groups of them."
         return min(1.0, max(-1.0, float(aim(self, a)[0] @ aim(self, b)[0])))
+
+    def embed(
+        self,
+        texts: Any,  # a collection or column of texts or token lists
+        weighting: str = "mean",  # or "tfidf" or "sif"
+        **options: Any,  # those of `Embedder`: reference, normalize, tokenizer
+    ) -> Floats:
+        "A vector for each text. One with no known word gets zeros, and a warning counts those."
+        from word2vec_nb.vectors.documents import Embedder
+
+        return Embedder(self, weighting, **options)(texts)
+
+    def to_torch(
+        self, *, freeze: bool = True, padding: bool = False, unknown: bool = False
+    ) -> "nn.Embedding":
+        "A layer whose row `i` is `words[i]`, followed if asked by a row for unknown words and one for padding."
+        tensors = import_extra("word2vec_nb.vectors.tensors", "to_torch")
+        return tensors.embedding_layer(self, freeze, padding, unknown)
 
     def plot(
         self,
@@ -251,6 +280,9 @@ class Vectors(Lookup):
     def __reduce__(self) -> tuple:
         build = partial(type(self), counts=self.counts, tokenizer=self.tokenizer, subwords=self.subwords)
         return build, (self.words, self.matrix)  # a copy or an unpickled one is read-only too
+
+    def __deepcopy__(self, memo: dict) -> "Vectors":
+        return self  # it cannot change, and a grid search would copy it for every fit
 
     def __repr__(self) -> str:
         first = ", ".join(f"{key!r:.30}" for key in self.words[:5]) + (", ..." if len(self) > 5 else "")

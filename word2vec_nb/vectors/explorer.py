@@ -54,7 +54,7 @@ def empty_map() -> Any:
     )
     plot.axis.visible = plot.grid.visible = False
     plot.update(outline_line_color=None, min_border=0, lod_threshold=4000, lod_factor=8, lod_timeout=250)
-    dots = plot.scatter(source=source("words", "label"), size=5, color="#7fa6cf", alpha=0.6, line_color=None)
+    dots = plot.scatter(source=source("words", "label"), size=5, color="#9dbfe3", alpha=0.6, line_color=None)
     dots.nonselection_glyph = None
     plot.scatter(source=source("chosen", "colour"), size=9, color="colour", line_color="white")
     plot.text(
@@ -81,14 +81,14 @@ Bokeh.embed.embed_item(figure).then(() => {
 
   function relabel() {
     const {x_range: xs, y_range: ys} = map, taken = new Set(), rows = [];
-    const across = map.inner_width / 8 / (xs.end - xs.start), down = map.inner_height / 7 / (ys.end - ys.start);
+    const across = map.inner_width / 8 / (xs.end - xs.start), down = map.inner_height / 6 / (ys.end - ys.start);
     for (const row of new Set([...chosen, ...labels.keys()])) {
       if (x[row] < xs.start || x[row] > xs.end || y[row] < ys.start || y[row] > ys.end) continue;
       const corner = Math.floor((y[row] - ys.start) * down) * 4096 + Math.floor((x[row] - xs.start) * across);
       if (taken.has(corner)) continue;
       const cells = [];
       for (let i = 0; i <= labels[row].length + 1; i++) cells.push(corner + i, corner + i + 4096, corner + i - 4096);
-      if (cells.some((cell, i) => i % 3 < 2 && taken.has(cell))) continue;
+      if (cells.some(cell => taken.has(cell))) continue;
       cells.forEach(cell => taken.add(cell));
       if (rows.push(row) === 200) break;
     }

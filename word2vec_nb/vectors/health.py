@@ -7,6 +7,7 @@ __all__ = ['mean_cosine', 'directions_in_use', 'nearest_cosine', 'Health', 'heal
 
 # %% ../../nbs/vectors/07_health.ipynb #49c63bfa
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -75,8 +76,14 @@ class Health:
         return "\n".join([*(f"{name:19}{figure}" for name, figure in figures.items()), *verdict])
 
 
-def health(v: Vectors) -> Health:
+def health(
+    trained: Vectors | Any,  # vectors, or a `Word2Vec`, which is judged before centring
+) -> Health:
     "Looks for collapse and undertraining."
+    if hasattr(type(trained), "state"):
+        v = Vectors(trained.state.words, trained.state.hidden(), counts=trained.state.counts)
+    else:
+        v = trained
     mean, rows = mean_cosine(v), v.commonest()
     units = unit(v.matrix[rows[v.space.scales[rows] > 0][:2000]])
     centred = units - units.mean(axis=0)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['WIDE_FONTS', 'MOST_LABELS', 'label', 'canvas', 'figure_of', 'project', 'place_labels', 'draw_points', 'scatter',
-           'check_rows', 'heatmap', 'values_table', 'as_html', 'html_table']
+           'check_rows', 'heatmap', 'values_table', 'as_html', 'html_table', 'Tabular']
 
 # %% ../../nbs/vectors/03_plots.ipynb #4ea60778
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -204,3 +204,29 @@ def html_table(head: str, body: str, caption: str = "") -> str:
     title = caption and f"<caption>{as_html(caption, 200)}</caption>"
     table = f'<table class="mathjax_ignore tex2jax_ignore">{title}<thead><tr>{head}</tr></thead>'
     return f'<div style="overflow-x:auto;font-size:0.85em">{table}<tbody>{body}</tbody></table></div>'
+
+# %% ../../nbs/vectors/03_plots.ipynb #1d46bd45
+class Tabular:
+    "Shows as a table."
+
+    def table(self) -> list[list[str]]:
+        "The headings, and then each row."
+        raise NotImplementedError
+
+    def note(self) -> str:
+        "A line to go under the table."
+        return ""
+
+    def __repr__(self) -> str:
+        table = [[label(text) for text in cells] for cells in self.table()]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+        return "\n".join([*lines, self.note()]).rstrip()
+
+    def _repr_html_(self) -> str:
+        def cells(tag: str, texts: list[str]) -> str:
+            return "".join(f'<{tag} style="text-align:left">{as_html(text)}</{tag}>' for text in texts)
+
+        head, *rows = self.table()
+        body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+        return html_table(cells("th", head), body, self.note())

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .plots import as_html, html_table, label
+from .plots import Tabular
 
 # %% ../../nbs/vectors/09_scores.ipynb #83fbc480
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Score:
         score = "-" if math.isnan(self.score) else f"{self.score:.3f}"
         interval = "-" if math.isnan(self.low) else f"{self.low:.3f} to {self.high:.3f}"
         coverage = f"{self.coverage:.1%} ({self.covered:,} of {self.total:,})"
-        return [label(self.name), self.metric, score, interval, coverage]
+        return [self.name, self.metric, score, interval, coverage]
 
 
 HEADINGS = ["set", "metric", "score", "95% interval", "coverage"]
 
 # %% ../../nbs/vectors/09_scores.ipynb #ebb0f5dd
-class Scores(Mapping[str, Score]):
+class Scores(Tabular, Mapping[str, Score]):
     "Scores by name."
 
     def __init__(self, scores: Iterable[Score] = ()):
@@ -72,14 +72,5 @@ class Scores(Mapping[str, Score]):
         "Plain data, for `json.dumps` or a data frame."
         return [score.row() for score in self.values()]
 
-    def __repr__(self) -> str:
-        table = [HEADINGS, *(score.cells() for score in self.values())]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
-
-    def _repr_html_(self) -> str:
-        def cells(tag: str, texts: list[str]) -> str:
-            return "".join(f'<{tag} style="text-align:left">{as_html(text)}</{tag}>' for text in texts)
-
-        body = "".join(f"<tr>{cells('td', score.cells())}</tr>" for score in self.values())
-        return html_table(cells("th", HEADINGS), body)
+    def table(self) -> list[list[str]]:
+        return [HEADINGS, *(score.cells() for score in self.values())]

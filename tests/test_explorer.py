@@ -1,0 +1,140 @@
+"""The explorer, driven in headless Chromium."""
+
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from word2vec_nb.apps.cli import main
+from word2vec_nb.vectors.core import Vectors
+from word2vec_nb.vectors.explorer import write_explorer
+from word2vec_nb.vectors.plots import label
+
+HOSTILE = [
+    "</script><script>window.broken=1</script>",
+    "<img src=x onerror=window.broken=1>",
+    "<!--<script>",
+    "$$x^$$",
+    "@label $x ${data}",
+    "\"'&amp;",
+    "two\nlines\u2028",
+    "__proto__",
+    "\ud800",
+    "日本語",
+    7,
+]
+KEYS = [*HOSTILE, *(f"word{i}" for i in range(30))]
+V = Vectors(KEYS, np.random.default_rng(0).normal(size=(len(KEYS), 8)))
+MODEL = "Bokeh.documents[0].get_model_by_name"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if chromium is None:
+        pytest.skip("there is no Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def visit(browser):
+    "Opens a file, and afterwards checks that the page raised nothing, ran no key and fetched nothing."
+    page, faults = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+
+    def visit(path):
+        page.goto(path.as_uri())
+        expect(page.locator("#search")).to_be_enabled(timeout=30_000)
+        page.wait_for_function(f"() => {MODEL}('labels').data.label.length")
+        return page
+
+    yield visit
+    assert page.evaluate("window.broken") is None
+    assert faults == []
+    page.close()
+
+
+@pytest.fixture
+def page(visit, tmp_path):
+    write_explorer(V, tmp_path / "page.html", title="</title><script>window.broken=1</script>")
+    return visit(tmp_path / "page.html")
+
+
+def place(page, row):
+    "Where a word's point is on the screen."
+    return page.evaluate(
+        f"""row => {{
+            const view = Bokeh.index.get_one({MODEL}('map')), {{x, y}} = {MODEL}('words').data;
+            const box = view.el.getBoundingClientRect();
+            return [box.x + view.frame.x_scale.compute(x[row]), box.y + view.frame.y_scale.compute(y[row])];
+        }}""",
+        row,
+    )
+
+
+def width(page):
+    return page.evaluate(f"{MODEL}('map').x_range.end - {MODEL}('map').x_range.start")
+
+
+def assert_lists_neighbors(page, v, key):
+    expected, buttons = v.most_similar(key, topn=12), page.locator("#found button")
+    expect(page.locator("#status")).to_have_text(f"Nearest to {label(key, 100)}, by cosine")
+    assert buttons.all_text_contents() == [label(near, 100) for near, _ in expected]
+    cosines = buttons.evaluate_all("buttons => buttons.map(button => +button.dataset.note)")
+    assert cosines == pytest.approx([cosine for _, cosine in expected], abs=6e-4)
+
+
+def test_searching_lists_the_true_neighbors(page):
+    for key in HOSTILE:
+        page.fill("#search", label(key, 100))
+        assert_lists_neighbors(page, V, key)
+    page.locator("#found button").first.click()
+    assert_lists_neighbors(page, V, V.most_similar(HOSTILE[-1])[0][0])
+    page.fill("#search", "WOR")
+    page.press("#search", "Enter")
+    assert_lists_neighbors(page, V, "word0")
+    page.fill("#search", "nowhere")
+    expect(page.locator("#status")).to_contain_text("No word")
+
+
+def test_hovering_and_clicking_a_point_show_its_key_as_text(page):
+    for row, key in enumerate(HOSTILE):
+        page.mouse.move(*place(page, row))
+        expect(page.locator(".bk-tooltip-content")).to_have_text(label(key, 100))
+    assert page.locator("img").count() == 0
+    page.mouse.click(*place(page, 1))
+    assert_lists_neighbors(page, V, HOSTILE[1])
+
+
+def test_zooming_into_many_words_labels_rarer_ones(visit, tmp_path):
+    v = Vectors(range(20_001), np.random.default_rng(0).normal(size=(20_001, 4)))
+    v.save(tmp_path / "items.w2v")
+    assert main(["plot", str(tmp_path / "items.w2v"), "-o", str(tmp_path / "page.html")]) == 0
+    page = visit(tmp_path / "page.html")
+    expect(page.locator("aside")).to_contain_text("20,000 of 20,001 words")
+    whole = width(page)
+    page.mouse.move(750, 350)
+    for _ in range(5):
+        page.mouse.wheel(0, -300)
+    page.wait_for_function(f"() => {MODEL}('labels').data.label.some(text => +text > 10000)")
+    assert width(page) < whole / 4
+
+
+def test_equal_and_zero_vectors_make_a_page(visit, tmp_path):
+    write_explorer(Vectors(range(3), [[1], [0], [1]]), tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    page.fill("#search", "0")
+    assert page.locator("#found button").all_text_contents() == ["2"]
+
+
+def test_a_refusal_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "page.html").write_text("old")
+    with pytest.raises(ValueError, match="'pca' or 'tsne'"):
+        write_explorer(V, path, method="umap")
+    with pytest.raises(KeyError, match="Did you mean 'word1'"):
+        write_explorer(V, path, ["Word1"])
+    assert path.read_text() == "old"
