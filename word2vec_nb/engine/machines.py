@@ -6,7 +6,7 @@
 __all__ = ['MachinesEngine']
 
 # %% ../../nbs/engine/18_machines.ipynb #3ddc9557
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
@@ -17,7 +17,7 @@ from .cpu import CpuEngine
 from .exchange import Exchange
 from .job import Engine, Job, Report, Text
 from .ranks import Ranks
-from .tiers import Timetable, round_ends, row_uses, tiers_of
+from .tiers import Timetable, count_rounds, row_uses, tiers_of
 
 # %% ../../nbs/engine/18_machines.ipynb #466aa2ab
 class MachinesEngine(Engine):
@@ -30,10 +30,10 @@ class MachinesEngine(Engine):
         occurrences: np.ndarray,  # of each word in the text of all ranks
     ):
         super().__init__(job)
-        self.ranks, self.local, self.finished = ranks, CpuEngine(job), 0
-        self.epochs = job.settings.epochs or 1
-        tiers = tiers_of(row_uses(job, occurrences), ranks.size, self.epochs)
-        self.timetable = Timetable(ranks.gather(tiers)[0])
+        self.ranks, self.local, epochs = ranks, CpuEngine(job), job.settings.epochs or 1
+        rounds = count_rounds(occurrences.sum(), ranks.size, epochs)
+        tiers = tiers_of(row_uses(job, occurrences), rounds, ranks.size, epochs)
+        self.timetable = Timetable.of(ranks.gather(tiers)[0], rounds)
 
     def _report(self, done: float, *reports: Report) -> Report:
         mine = [float(sum(each.loss for each in reports)), sum(each.examples for each in reports)]
@@ -47,23 +47,16 @@ class MachinesEngine(Engine):
         if rate is None:
             yield self._report(1, *self.local.train(text, None, seed))
             return
-        ends, threads = round_ends(self.ranks.size, self.epochs, self.finished), self.local.threads
-        stops = (ends * len(text.spans)).round().astype(int).tolist()
+        rounds, threads = self.timetable.rounds, self.local.threads
+        stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with (
             ThreadPoolExecutor(threads) as pool,
-            closing(self.local.train(text, rate, seed, stops)) as rounds,
+            closing(self.local.train(text, rate, seed, stops)) as reports,
         ):
             exchange = Exchange(self.job.tables, self.ranks, pool, threads)
-            for number, report in enumerate(rounds, 1):
-                exchange.merge(self.timetable.due(number, len(ends)))
-                yield self._report(float(ends[number - 1]), report)
-        self.finished += 1
+            for finished, report in enumerate(reports, 1):
+                exchange.merge(self.timetable.due(finished))
+                yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         self.local.prepare(announce)
-
-    def state(self) -> dict[str, np.ndarray]:
-        return {"finished": np.array([self.finished])}
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.finished = int(state["finished"][0])

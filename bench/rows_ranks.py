@@ -1,0 +1,122 @@
+"""Several processes training one model over loopback, and what their traffic implies for real machines.
+
+Each rank runs: python -m bench.rows_ranks CORPUS OUTPUT SETTINGS_JSON
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from statistics import mean
+
+import numpy as np
+
+from bench.harness import Result, Setting, row
+from bench.rows_training import MATCHED, quality
+from word2vec_nb import Corpus, Word2Vec
+from word2vec_nb.engine.exchange import row_bytes
+from word2vec_nb.engine.job import Job, Tables
+from word2vec_nb.engine.ranks import connect, rehearse
+from word2vec_nb.engine.tiers import Timetable, count_rounds, row_uses, tiers_of
+from word2vec_nb.options import Options
+
+TOKENS, MACHINES, BYTES_A_SECOND = 1e9, 8, 10e9 / 8  # of the projection
+
+
+def be_rank(corpus: str, output: str, settings: str) -> None:
+    began = time.perf_counter()
+    with connect(os.environ["WORLD_SIZE"] != "1") as ranks:
+        model = Word2Vec(**json.loads(settings)).fit(corpus, progress=False, distributed=ranks)
+    if ranks.rank == 0:
+        tokens = (model.state.counts.sum() + model.state.waiting_counts.sum()) * len(model.history)
+        facts = {
+            "seconds": sum(epoch.seconds for epoch in model.history),
+            "seconds with start-up and reading": time.perf_counter() - began,
+            "bytes a rank sends per token": ranks.sent / tokens,
+        }
+        model.vectors.save(output)
+        print(json.dumps(facts))
+
+
+def run_ranks(setting: Setting, count: int, workers: int, seed: int) -> dict[str, float]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        job = {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": str(probe.getsockname()[1]),
+            "WORLD_SIZE": str(count),
+        }
+    job["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    output, settings = setting.scratch / "trained.w2v", MATCHED | {"workers": workers, "seed": seed}
+    command = [sys.executable, "-m", "bench.rows_ranks", setting.corpus, output, json.dumps(settings)]
+    with ExitStack() as running:
+        processes = [
+            running.enter_context(
+                subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | job | {"RANK": str(rank)})
+            )
+            for rank in range(count)
+        ]
+        printed = processes[0].communicate()[0]
+    if any(process.returncode for process in processes):
+        raise RuntimeError("A rank failed.")
+    return json.loads(printed) | quality(setting, output)
+
+
+def processes(setting: Setting, count: int, workers: int = 1) -> Result:
+    "The mean of several seeds, with the kernels already compiled. The time is that of training alone."
+    rehearse(2, lambda ranks: Word2Vec(epochs=1).fit(["a b"] * 99, progress=False, distributed=ranks))
+    runs = [run_ranks(setting, count, workers, seed) for seed in range(setting.seeds)]
+    means = {what: mean(run[what] for run in runs) for what in runs[0]}
+    return Result(f"{count} x {workers} (processes x threads)", means.pop("seconds"), means)
+
+
+@row("several processes")
+def several_processes(setting: Setting) -> list[Result]:
+    "With fewer cores than processes, this shows their quality and traffic, not their speed."
+    return [processes(setting, 2), processes(setting, 1), processes(setting, 1, 2), processes(setting, 4)]
+
+
+def grown_counts(counts: np.ndarray, tokens: float, min_count: int) -> np.ndarray:
+    "The counts of a larger corpus of the same kind: scaled up, and continued down the power law of the tail."
+    common, rare = np.count_nonzero(counts >= 100), np.count_nonzero(counts >= 10)
+    slope, head = 1 / np.log10(rare / common), counts[:rare] * tokens / counts.sum()
+    words = int(rare * (head[-1] / min_count) ** (1 / slope))
+    return np.append(head, head[-1] * (rare / np.arange(rare + 1, words + 1)) ** slope).astype(np.int64)
+
+
+def rows_merged(counts: np.ndarray, ranks: int) -> int:
+    "By each rank in a run at the matched settings. The timetable is known without training."
+    settings = Options(**MATCHED)
+    job, epochs = Job(settings, Tables.zeros(len(counts), 0, 1), counts, 0, 0, 0), settings.epochs
+    rounds = count_rounds(counts.sum(), ranks, epochs)
+    return epochs * Timetable.of(tiers_of(row_uses(job, counts), rounds, ranks, epochs), rounds).traffic
+
+
+def project(counts: np.ndarray, one: float, two: float, cores: int) -> Result:
+    """From the seconds of one and of two processes. All that two lose against a perfect halving is charged to
+    the rows merged, nothing overlaps, the link is full duplex, and a machine's cores are taken to scale."""
+    large = grown_counts(counts, TOKENS, MATCHED["min_count"])
+    rows, alone = rows_merged(large, MACHINES), one * TOKENS / counts.sum() / cores
+    merging = max(two - one / 2, 0) / rows_merged(counts[counts >= MATCHED["min_count"]], 2) * rows / cores
+    sent = rows * row_bytes(MATCHED["vector_size"]) * 2 * (MACHINES - 1) / MACHINES
+    seconds = alone / MACHINES + merging + sent / BYTES_A_SECOND
+    notes = {
+        "times one machine": alone / seconds,
+        "million words": len(large) / 1e6,
+        "bytes a rank sends per token": sent / TOKENS / MATCHED["epochs"],
+        "seconds on the wire": sent / BYTES_A_SECOND,
+    }
+    return Result(f"projected, {cores} cores each", seconds, notes)
+
+
+@row("projection: a billion tokens, 8 machines, 10 Gbit/s")
+def projection(setting: Setting) -> list[Result]:
+    counts = Corpus(setting.corpus, tokenizer="whitespace").counts
+    one, two = (processes(setting, count).seconds for count in (1, 2))
+    return [project(counts, one, two, cores) for cores in (2, 16)]
+
+
+if __name__ == "__main__":
+    be_rank(*sys.argv[1:])
