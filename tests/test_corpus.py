@@ -230,9 +230,11 @@ def test_unspaced_scripts_are_characters_said_once(text):
 
 
 @pytest.mark.filterwarnings("ignore:This text has no spaces")
-@pytest.mark.parametrize("name", ["hi", "ja", "tr", "zh"])
-def test_real_languages(name, shared):
-    path = shared / "corpora" / f"{name}.txt"
+@pytest.mark.parametrize("name", ["es.txt.xz", "hi.txt", "ja.txt", "ru.txt.xz", "tr.txt", "zh.txt"])
+def test_real_languages(name, shared, tmp_path):
+    if (path := shared / "corpora" / name).suffix == ".xz":
+        with lzma.open(path) as file:
+            path = write(tmp_path, "start.txt", b"".join(file.readlines(300_000)))
     corpus = Corpus(path)
     assert list(corpus) == list(filter(None, map(Tokenizer(), path.read_text("utf-8").splitlines())))
     assert np.average([len(word) for word in corpus.words], weights=corpus.counts) < 7

@@ -1,6 +1,7 @@
 """Vector files as people really have them: other tools' files, untidy ones and broken ones."""
 
 import bz2
+import errno
 import gzip
 import json
 import lzma
@@ -348,6 +349,17 @@ for format in FORMATS:
     done = subprocess.run([sys.executable, "-B", "-c", script, path], capture_output=True, text=True)
     assert tuple(done.stdout.split()) == FORMATS
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_no_room_to_unpack_is_not_called_damage(tmp_path, monkeypatch):
+    def fill_the_disk(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_table(Table(["a"], np.float32([[1, 2]])), tmp_path / "a.w2v")
+    (tmp_path / "a.gz").write_bytes(gzip.compress((tmp_path / "a.w2v").read_bytes()))
+    monkeypatch.setattr("shutil.copyfileobj", fill_the_disk)
+    with pytest.raises(OSError, match=r"No space left.*TMPDIR"):
+        read_table(tmp_path / "a.gz")
 
 
 def test_parquet_through_data_frames(tmp_path):

@@ -54,8 +54,14 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield path
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        with open_input(path) as source, (copy := Path(folder) / path.name).open("wb") as target:
-            shutil.copyfileobj(source, target)
+        try:
+            with open_input(path) as source, (copy := Path(folder) / path.name).open("wb") as target:
+                shutil.copyfileobj(source, target)
+        except OSError as error:
+            raise OSError(
+                f"Cannot unpack {path} into {tempfile.gettempdir()} ({error.strerror}). "
+                "Unpack it yourself, or set TMPDIR to a folder with room."
+            ) from error
         yield copy
 
 # %% ../../nbs/formats/09_files.ipynb #57ba0636

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from ..text.compression import COMPRESSIONS, DAMAGE, compression_in
+from ..text.compression import COMPRESSIONS, DAMAGE, compression_in, explain
 
 # %% ../../nbs/formats/02_streams.ipynb #1ac3f5d8
 def compression_of(path: Path) -> str | None:
@@ -34,9 +34,7 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
     except DAMAGE as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise  # not the file's fault: the caller had no room for its contents
-        raise ValueError(
-            f"Its {suffix} compression is cut short or damaged ({error}). Fetch it again."
-        ) from None
+        raise ValueError(f"This {suffix} file {explain(error)}") from None
 
 
 def open_output(path: Path) -> IO[bytes]:

@@ -22,7 +22,7 @@ from typing import Any
 import webencodings
 
 from ..storage import PathLike
-from .compression import COMPRESSIONS, DAMAGE, compression_in
+from .compression import COMPRESSIONS, DAMAGE, compression_in, explain
 
 BLOCK = 1 << 20  # bytes read at a time
 
@@ -105,7 +105,7 @@ def read_blocks(file: Any, name: str) -> Iterator[bytes]:
         while block := file.read(BLOCK):
             yield block
     except DAMAGE as error:
-        raise OSError(f"{name} is cut short or damaged ({error}). Get a fresh copy.") from error
+        raise OSError(f"{name} {explain(error)}") from error
 
 # %% ../../nbs/text/02_files.ipynb #afe25ca5
 NOT_TEXT = {
