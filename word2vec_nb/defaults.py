@@ -29,7 +29,7 @@ def choose_settings(
     "`options`, with everything that was left open decided."
     return fill_in(
         replace(options, workers=count_workers(options.workers)),
-        epochs=max(round(140 / tokens ** (1 / 6)), 3),
+        epochs=max(round((210 if options.architecture == "cbow" else 140) / tokens ** (1 / 6)), 3),
         sample=float(f"{max(1e-4, 0.5 / words):.1g}"),
         learning_rate=0.05,
         center=not options.subwords,

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['LEG', 'wire', 'round_length', 'most_rows', 'CpuEngine']
 
-# %% ../../nbs/engine/09_cpu.ipynb #4525f790
-import os
+# %% ../../nbs/engine/09_cpu.ipynb #54c45161
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import pairwise, starmap
@@ -46,22 +45,13 @@ def wire(job: Job) -> Wiring:
         )
     frozen = np.zeros(0, bool) if job.frozen is None else job.frozen
     cbow, first_output = settings.architecture == "cbow", len(job.tables.rows) - words
-    return Wiring(
-        cbow,
-        negative,
-        first_output,
-        noise,
-        *paths,
-        part_starts,
-        parts,
-        frozen,
-        bool(os.environ.get("DIVIDE")),
-    )
+    return Wiring(cbow, negative, first_output, noise, *paths, part_starts, parts, frozen)
 
 # %% ../../nbs/engine/09_cpu.ipynb #baede830
 def round_length(job: Job, workers: int) -> int:
     "How many positions each worker trains on between merges."
-    return min(job.positions, 80_000_000) // (int(os.environ.get("ROUNDS", 64)) * workers**2)
+    rounds = workers * min(max(8 * workers, 16), 64)
+    return min(job.positions, 80_000_000) // (rounds * workers)
 
 
 def most_rows(wiring: Wiring, words: int, spans: int) -> int:

@@ -44,7 +44,6 @@ class Wiring(NamedTuple):
     part_starts: NDArray[np.int64]  # with subwords, each word's own row and n-gram rows
     parts: NDArray[np.int32]
     frozen: NDArray[np.bool_]
-    divide: bool
 
 
 class Plan(NamedTuple):
@@ -166,9 +165,7 @@ def skipgram_window(plan: Plan, desk: Desk, low: int, j: int, context: int, outp
 
 
 @inlined
-def cbow_window(
-    plan: Plan, desk: Desk, low: int, j: int, context: int, outputs: int, rate: float, divide: bool
-) -> Any:
+def cbow_window(plan: Plan, desk: Desk, low: int, j: int, context: int, outputs: int, rate: float) -> Any:
     rows, width = desk.rows, floats(desk.width)
     mean, step, share = MEAN * width, MEAN_STEP * width, splat(np.float32(1) / np.float32(context))
     row = plan.inputs[_neighbour(low, j, 0)]
@@ -181,12 +178,10 @@ def cbow_window(
             store(rows, mean + column, fma(share, load(rows, row + column), load(rows, mean + column)))
     plan.tile.inputs[0], plan.tile.targets[0] = mean, step
     losses = predict(plan, desk, 1, outputs, rate)
-    if not divide:
-        share = splat(1)
     for i in range(context):
         target = plan.targets[_neighbour(low, j, i)]
         for column in range(0, width, LANES):
-            store(rows, target + column, fma(share, load(rows, step + column), load(rows, target + column)))
+            store(rows, target + column, load(rows, target + column) + load(rows, step + column))
     return losses
 
 # %% ../../nbs/engine/07_spans.ipynb #aa3b0853
@@ -241,8 +236,7 @@ def train_span(
         wiring, plan, desk, claim_inputs(wiring, plan, desk, used, count, ring), count, drawn
     )
     fetch(desk, fetched, used)
-    loss, examples, entered, left = 0.0, 0, 0, 0
-    losses = splat(0)
+    losses, examples, entered, left = splat(0), 0, 0, 0
     for j in range(first, last):
         while len(wiring.parts) and entered < min(j + reading.after + 1, count):
             if entered - left == ring:
@@ -256,10 +250,10 @@ def train_span(
         if context:
             outputs = list_outputs(wiring, plan, desk, j, streams)
             if wiring.cbow:
-                losses = losses + cbow_window(plan, desk, low, j, context, outputs, rate, wiring.divide)
+                losses = losses + cbow_window(plan, desk, low, j, context, outputs, rate)
             else:
                 losses = losses + skipgram_window(plan, desk, low, j, context, outputs, rate)
             examples += 1 if wiring.cbow else context
     for j in range(left, entered):
         pass_on(wiring, plan, desk, j)
-    return used, loss + total(losses), examples
+    return used, total(losses), examples
