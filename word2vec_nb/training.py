@@ -100,6 +100,7 @@ def torch_defaults(options: Options, tokens: int) -> Options:
         learning_rate=0.025 * min(128 / batch_size, 1) if sgd else 0.02,
         epochs=min(max(round(epochs * (3 if cbow else 1)), 1), 100),
         device=str(find_device(options.device)),
+        workers=1 if tokens < 40_000 else None,  # threads would only wait for each other
     )
 
 # %% ../nbs/05_training.ipynb #353b3a38
