@@ -43,7 +43,7 @@ from word2vec_nb.text.tables import (
 )
 from .tokens import HYPHENS, UNSPACED, compiled, with_line_feeds
 
-CHUNK = 1 << 21  # characters; a ready-made token counts as eight
+CHUNK = 2_000_000  # characters, a little under two blocks; a ready-made token counts as eight
 
 # %% ../../nbs/text/04_sources.ipynb #6d036266
 @dataclass
