@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['SPACES', 'PUNCTUATION', 'to_arrow', 'to_numpy', 'slices', 'Batch', 'opens_token', 'cut_pieces', 'tokenize_pieces',
            'encode_lines', 'as_keys', 'number_joined', 'encode_lists', 'drop_unwanted', 'encode_chunk', 'Encoded',
-           'chunk_rows', 'encode']
+           'chunk_rows', 'chunk_blocks', 'encode']
 
 # %% ../../nbs/text/06_encoding.ipynb #540b50ab
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -241,6 +242,18 @@ def chunk_rows(rows: Iterable[Any], tokenizer: Tokenizer, sizes: list[int]) -> I
                 lists.add(tokens)
     yield lists if lists.ends else "\n".join([*lines, ""])
 
+
+def chunk_blocks(rows: Iterator[Any], tokenizer: Tokenizer, sizes: list[int]) -> Iterable[str | TokenLists]:
+    "As `chunk_rows`, with no step for each row where a block holds only plain lines."
+    while block := list(islice(rows, 20_000)):
+        if set(map(type, block)) == {str} and tokenizer.is_builtin and sum(map(len, block)) <= CHUNK:
+            text = "\n".join([*block, ""])
+            if text.count("\n") == len(block) and "\r" not in text and tokenizer.prepare(text) == text:
+                sizes += [1] * len(block)
+                yield text
+                continue
+        yield from chunk_rows(block, tokenizer, sizes)
+
 # %% ../../nbs/text/06_encoding.ipynb #c0d4f7a4
 def encode(
     texts: Any,  # a collection or column of texts or token lists
@@ -251,7 +264,9 @@ def encode(
         raise TypeError(f"Give a list of texts or of token lists, not one {type(texts).__name__}.")
     positions: dict[Key, int] = {}
     parts, sizes = [], [0]
-    for chunk in chunk_rows(values_of(frame_column(texts, None)), tokenizer, sizes):
+    column = frame_column(texts, None)
+    is_stored = isinstance(column, Sized) and len(column) > 0  # a generator may reuse its token list
+    for chunk in (chunk_blocks if is_stored else chunk_rows)(values_of(column), tokenizer, sizes):
         is_text = isinstance(chunk, str)
         batch = encode_lines(chunk, tokenizer) if isinstance(chunk, str) else encode_lists(chunk)
         batch = drop_unwanted(batch, tokenizer, is_text)
