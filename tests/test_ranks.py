@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -81,10 +80,9 @@ def test_the_exchange_follows_the_threads_rule(monkeypatch, size, threads, batch
     def work(ranks):
         tables = Tables.zeros(2500, 0, 13, multiple=16)
         tables.rows[:, :13] = start
-        with ThreadPoolExecutor(threads) as pool:
-            merger = exchange.Exchange(tables, ranks, pool, threads)
-            tables.rows[:, :13] += changes[ranks.rank]
-            merger.merge(rows)
+        merger = exchange.Exchange(tables, ranks, threads)
+        tables.rows[:, :13] += changes[ranks.rank]
+        merger.merge(rows)
         assert not tables.rows[:, 13:].any()
         return tables.rows[rows, :13]
 

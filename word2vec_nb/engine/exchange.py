@@ -113,14 +113,9 @@ def opened(parcels: NDArray[np.int8]) -> tuple[NDArray[np.int8], NDArray[np.floa
 class Exchange:
     "Brings rows of one rank's tables into agreement with those of the others."
 
-    def __init__(self, tables: Tables, ranks: Ranks, pool: ThreadPoolExecutor, threads: int):
-        self.table, self.size, self.ranks, self.pool, self.threads = (
-            tables.rows,
-            tables.size,
-            ranks,
-            pool,
-            threads,
-        )
+    def __init__(self, tables: Tables, ranks: Ranks, threads: int = 1):
+        self.table, self.size, self.ranks = tables.rows, tables.size, ranks
+        self.threads, self.pool = threads, ThreadPoolExecutor(threads)  # which ends when it is dropped
         floats = len(self.table) * self.size
         require_memory(4 * floats, "A rank's second copy of the tables", "Run fewer ranks on each machine.")
         self.agreed = zero_floats(floats).reshape(-1, self.size)

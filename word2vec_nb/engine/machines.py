@@ -7,8 +7,8 @@ __all__ = ['MachinesEngine']
 
 # %% ../../nbs/engine/18_machines.ipynb #3ddc9557
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ class MachinesEngine(Engine):
         tiers = tiers_of(row_uses(job, occurrences), rounds, ranks.size, epochs)
         self.timetable = Timetable.of(ranks.gather(tiers)[0], rounds)
 
+    @cached_property
+    def exchange(self) -> Exchange:
+        "Made late, so that an engine which a resume replaces never copies the tables."
+        return Exchange(self.job.tables, self.ranks, self.local.threads)
+
     def _report(self, done: float, *reports: Report) -> Report:
         mine = [float(sum(each.loss for each in reports)), sum(each.examples for each in reports)]
         loss, examples = self.ranks.gather(mine).sum(axis=0)
@@ -47,16 +52,13 @@ class MachinesEngine(Engine):
         if rate is None:
             yield self._report(1, *self.local.train(text, None, seed))
             return
-        rounds, threads = self.timetable.rounds, self.local.threads
+        rounds, exchange = self.timetable.rounds, self.exchange
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            closing(self.local.train(text, rate, seed, stops)) as reports,
-        ):
-            exchange = Exchange(self.job.tables, self.ranks, pool, threads)
+        with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
                 exchange.merge(self.timetable.due(finished))
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         self.local.prepare(announce)
+        self.exchange.merge(self.timetable.rows[:1])  # changes nothing, but loads the kernels
