@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ..engine.job import Engine, Job, Report, Text
 from .batches import Sums, add_tiles, apply_sums
-from .tiles import LOT, Dealer, Tiles, lots
+from .tiles import Dealer, Tiles, lots
 from ..training import find_device
 
 # %% ../../nbs/gpu/03_engine.ipynb #3477598d
@@ -72,8 +72,11 @@ class BatchEngine(Engine):
     def train(
         self, text: Text, rate: Callable[[Any], Any] | None, seed: int
     ) -> Generator[Report, None, None]:
-        behind, size = 0.0, LOT * self.batch * self.shape.centres // MAX_BATCH
-        with closing(lots(self.dealer, text, seed, size)) as dealt:
+        behind, most_tiles = (
+            0.0,
+            min(256 * self.batch, 2**17),
+        )  # in a lot: few enough to report often, and to fit
+        with closing(lots(self.dealer, text, seed, most_tiles * self.shape.centres)) as dealt:
             for done, tiles in dealt:
                 shares = np.arange(0, len(tiles.rows), self.batch) / len(tiles.rows)
                 loss = self.learn(tiles, rate(behind + (done - behind) * shares).tolist() if rate else None)

@@ -247,7 +247,7 @@ def batch_error(
     return ((table - expected).abs().max() / (expected - start).abs().max()).item()
 
 # %% ../../nbs/gpu/04_kernels.ipynb #040d0ba7
-WORKING_SPACE = 2**30
+WORKING_SPACE = 2**31
 
 
 class GpuEngine(BatchEngine):

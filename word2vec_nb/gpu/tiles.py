@@ -134,9 +134,7 @@ class Dealer:
 LOT = 2**22
 
 
-def lots(
-    dealer: Dealer, text: Text, seed: int, size: int = LOT
-) -> Generator[tuple[float, Tiles], None, None]:
+def lots(dealer: Dealer, text: Text, seed: int, size: int) -> Generator[tuple[float, Tiles], None, None]:
     "One pass over `text`: each lot's tiles, after the share of the pass that they complete."
     dealer.generator.manual_seed(seed)
     row_of = dealer.send(np.append(text.row_of, -1))  # END is -1: it finds the last entry here and in `keep`
