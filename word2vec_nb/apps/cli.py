@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['COMMANDS', 'REFUSALS', 'say', 'key_in', 'printable', 'print_neighbors', 'print_saved', 'open_vectors', 'check_output',
-           'free_name', 'save_model', 'report_training', 'trained_model', 'train', 'similar', 'analogy', 'evaluate',
-           'convert', 'info', 'plot', 'main']
+           'free_name', 'save_model', 'report_training', 'first_model', 'trained_model', 'train', 'similar', 'analogy',
+           'evaluate', 'convert', 'info', 'plot', 'main']
 
 # %% ../../nbs/apps/01_cli.ipynb #c448c8b5
 import json
@@ -14,6 +14,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -104,15 +105,28 @@ def report_training(model: Any, args: Namespace) -> None:
             print(f"{word}:", ", ".join(near for near, _ in model.vectors.most_similar(word, topn=6)))
     print_saved(args)
 
-# %% ../../nbs/apps/01_cli.ipynb #bb1f772e
+# %% ../../nbs/apps/01_cli.ipynb #77f82bf7
+def first_model(args: Namespace) -> tuple[Any, dict[str, Any]]:
+    "A new model or the one to update, and the options that hold for that update alone."
+    from word2vec_nb.word2vec import PACE
+
+    typed = training_options(args)
+    if args.update is None:
+        return word2vec_nb.Word2Vec(**typed), {}
+    if not args.corpus or typed.keys() - PACE:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in PACE)
+        raise ValueError(f"--update takes a corpus, and keeps the model's options but for {flags}.")
+    return word2vec_nb.Word2Vec.load(args.update), typed
+
+
 def trained_model(args: Namespace, ranks: Any) -> Any:
     from word2vec_nb.engine.ranks import agree
     from word2vec_nb.engine.shares import read_share
     from word2vec_nb.fitting import Request, check_request
     from word2vec_nb.formats.files import choose_format
 
-    model = word2vec_nb.Word2Vec(**training_options(args))
-    options, sources = model.options, args.corpus or [word2vec_nb.shakespeare()]
+    model, pace = first_model(args)
+    options, sources = replace(model.options, **pace), args.corpus or [word2vec_nb.shakespeare()]
     agree(ranks, {"the output": str(args.output)}, "For a model on each rank, give --no-distributed.")
     inputs = [path for path in (*sources, args.validation, args.start) if isinstance(path, Path)]
     if leads := ranks.rank == 0:
@@ -126,7 +140,7 @@ def trained_model(args: Namespace, ranks: Any) -> Any:
         for name in ("validation", "checkpoint", "checkpoint_every", "log_dir", "freeze")
     }
     request |= {"progress": not args.quiet, "start": args.start and word2vec_nb.load_vectors(args.start)}
-    check_request(Request(**request), options, updating=False, ranks=ranks)
+    check_request(Request(**request), options, updating=bool(args.update), ranks=ranks)
 
     reading = {
         "encoding": args.encoding,
@@ -134,18 +148,17 @@ def trained_model(args: Namespace, ranks: Any) -> Any:
         "split": args.split,
         "workers": options.workers,
     }
-    reading |= {"tokenizer": options.tokenizer, "stop_words": options.stop_words or ()}
+    tokenizer = model.state.tokenizer if args.update else options.tokenizer
+    reading |= {"tokenizer": tokenizer, "stop_words": options.stop_words or ()}
     corpus = read_share(sources, ranks, options.phrases is not False, **reading)
     if isinstance(args.validation, Path):
-        request["validation"] = held_out = read_share(
-            args.validation, ranks, options.phrases is not False, **reading
-        )
+        request["validation"] = held_out = read_share(args.validation, ranks, whole=True, **reading)
         inputs += held_out.files
     if leads:
         check_output(args.output, inputs + corpus.files)
     if leads and not args.quiet:
         say(f"Read {corpus.summary()}.")
-    return model.fit(corpus, **request, distributed=ranks)
+    return (model.update if args.update else model.fit)(corpus, **request, **pace, distributed=ranks)
 
 
 def train(args: Namespace) -> None:
