@@ -28,14 +28,15 @@ def short_texts(corpus: Path, n: int) -> list[str]:
 
 def embed(setting: Setting, tokenised: bool) -> list[Result]:
     texts = short_texts(setting.corpus, 10_000 if setting.quick else 100_000)
-    words = Corpus(texts).words[:20_000]
+    corpus = Corpus(texts)
+    words = corpus.words[: corpus.vocabulary_size(min_count=5)]
     ours, theirs = both(words, np.random.default_rng(0).standard_normal((len(words), 100), dtype=np.float32))
     lists = [
-        tokens or words[:1] for tokens in map(Corpus(texts).tokenizer, texts)
+        tokens or words[:1] for tokens in map(corpus.tokenizer, texts)
     ]  # gensim refuses an empty one
     found = {}
     results = race(
-        2,
+        3,
         ours=lambda: found.update(ours=ours.embed(lists if tokenised else texts)),
         gensim=lambda: found.update(
             gensim=[theirs.get_mean_vector(each, pre_normalize=False) for each in lists]

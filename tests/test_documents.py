@@ -134,3 +134,13 @@ def test_training_a_layer_moves_neither_the_vectors_nor_the_padding():
     torch.optim.SGD(layer.parameters(), lr=1).step()
     assert_close(layer.weight[[1, 2, 40]].detach(), [V["w1"] - 2, V["w2"] - 1, np.zeros(6)])
     assert (before == V.matrix).all()
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    st.lists(st.sampled_from(["w1 W2", "", "w3-", "w1\nw2", "w1\rw4", "<b>w5</b>", "w-\n"]), max_size=4)
+    | st.lists(st.lists(st.sampled_from(["w1", "w2", "", "w1\0w2", None]), max_size=3), max_size=4)
+)
+def test_a_list_which_is_read_in_blocks_equals_a_generator_which_is_not(texts):
+    encode = Encoder(V, V.to_torch(padding=True, unknown=True))
+    assert encode(texts).ids.tolist() == encode(iter(texts)).ids.tolist()

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from word2vec_nb.apps.change import changes as changes
-    from word2vec_nb.apps.stability import bootstrap as bootstrap
-    from word2vec_nb.vectors.alignment import align as align
-
     from word2vec_nb.apps.estimator import Word2VecVectorizer as Word2VecVectorizer
+    from word2vec_nb.apps.stability import bootstrap as bootstrap
     from word2vec_nb.bundled import shakespeare as shakespeare
     from word2vec_nb.evaluation import evaluate as evaluate
     from word2vec_nb.ingestion import Corpus as Corpus
+    from word2vec_nb.vectors.alignment import align as align
     from word2vec_nb.vectors.core import Vectors as Vectors
     from word2vec_nb.vectors.core import load_vectors as load_vectors
     from word2vec_nb.word2vec import Word2Vec as Word2Vec

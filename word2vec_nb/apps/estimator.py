@@ -43,7 +43,7 @@ def given_vectors(vectors: Vectors | PathLike, options: Options) -> Vectors:
         raise TypeError(
             f"vectors takes Vectors, such as model.vectors, or a path, not {type(vectors).__name__}."
         )
-    return vectors if isinstance(vectors, Vectors) else load_vectors(vectors)
+    return vectors if isinstance(vectors, Vectors) else load_vectors(os.fspath(vectors))
 
 # %% ../../nbs/apps/02_estimator.ipynb #df61325e
 @dataclass(kw_only=True, eq=False, repr=False)

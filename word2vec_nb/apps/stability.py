@@ -32,7 +32,8 @@ class Interval(NamedTuple):
     runs: int  # those that had the words
 
     def __repr__(self) -> str:
-        return f"{self.mean:.3f} ({self.low:.3f} to {self.high:.3f}, {self.runs} runs)"
+        spread = f"{self.low:.3f} to {self.high:.3f}, {self.runs} runs" if self.runs > 1 else "one run"
+        return f"{self.mean:.3f} ({spread})"
 
 
 def interval(values: list[float]) -> Interval:

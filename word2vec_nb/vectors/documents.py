@@ -9,6 +9,7 @@ __all__ = ['WEIGHTINGS', 'SIF_SHARE', 'tokenizer_for', 'rows_in', 'Bags', 'word_
 # %% ../../nbs/vectors/10_documents.ipynb #275f42fe
 import warnings
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def tokenizer_for(v: Lookup, given: str | Splitter | None) -> Tokenizer:
 
 def rows_in(v: Lookup, words: list[Key]) -> Rows:
     "The row of each word, or -1."
-    return np.fromiter((v.index.get(word, -1) for word in words), np.intp, len(words))
+    return np.fromiter(map(v.index.get, words, repeat(-1)), np.intp, len(words))
 
 # %% ../../nbs/vectors/10_documents.ipynb #f619d4e2
 class Bags:
@@ -37,16 +38,19 @@ class Bags:
 
     def __init__(self, v: Lookup, texts: Any, tokenizer: Tokenizer):
         words, codes, offsets = encode(texts, tokenizer)
-        self.rows = rows_in(v, words)
-        known, unknown = np.flatnonzero(self.rows >= 0), np.flatnonzero(self.rows < 0)
-        self.vectors = np.zeros((len(words), v.matrix.shape[1]), np.float32)
-        self.vectors[known] = v.matrix[self.rows[known]]
+        rows = rows_in(v, words)
+        kept = np.flatnonzero((rows >= 0) | (v.subwords is not None))
+        self.rows, self.vectors = rows[kept], v.matrix[rows[kept]]
         if v.subwords is not None:
-            self.vectors[unknown] = v.subwords.vectors([words[i] for i in unknown])
-        counted = self.vectors.any(axis=1).astype(np.int32)[codes]
-        self.counts = csr_array((counted, codes, offsets), shape=(len(offsets) - 1, len(words)))
-        self.counts.sum_duplicates()
-        self.counts.eliminate_zeros()
+            self.vectors[rows < 0] = v.subwords.vectors([words[i] for i in np.flatnonzero(rows < 0)])
+        columns = np.full(len(words), -1, np.int32)
+        columns[kept] = np.where(self.vectors.any(axis=1), np.arange(len(kept)), -1)
+        columns = columns.take(codes)
+        offsets, columns = offsets - np.flatnonzero(columns < 0).searchsorted(offsets), columns[columns >= 0]
+        shape = len(offsets) - 1, len(kept)
+        self.counts = csr_array((np.ones(len(columns), np.int32), columns, offsets), shape=shape)
+        if np.diff(offsets).max(initial=0) > 1000:  # so many float32 additions would lose digits
+            self.counts.sum_duplicates()
 
 # %% ../../nbs/vectors/10_documents.ipynb #91bfb8a8
 WEIGHTINGS = ("mean", "tfidf", "sif")
@@ -97,12 +101,13 @@ class Embedder:
                 self.common = common_direction(self.means(bags))
 
     def means(self, bags: Bags) -> Floats:
-        counts = bags.counts.astype(np.float32)
+        counts = csr_array(bags.counts)
+        counts.data = counts.data.astype(np.float32)  # the table's own astype would sort it first
         ones = np.ones(len(bags.rows), np.float32)
         weights = ones if self.weights is None else self.weights[bags.rows]
-        sums = counts @ (bags.vectors * weights[:, None])
-        sums /= np.maximum(counts @ (weights if self.weighting == "tfidf" else ones), 1)[:, None]
-        return sums
+        totals = counts @ (weights if self.weighting == "tfidf" else ones)
+        counts.data /= totals.repeat(np.diff(counts.indptr))
+        return counts @ (bags.vectors if self.weights is None else bags.vectors * weights[:, None])
 
     def __call__(self, texts: Any) -> Floats:
         "A row for each text or list of tokens."

@@ -30,7 +30,7 @@ def page_data(keys: list[Key], matrix: Floats, points: np.ndarray) -> dict[str, 
     hits = Space(matrix).nearest(unit(matrix), NEIGHBORS, banned=[(row, row) for row in range(len(keys))])
     pairs = np.column_stack([hits.rows, (1000 * hits.scores).round().astype(int)])
     each = np.split(pairs, hits.queries.searchsorted(np.arange(1, len(keys))))
-    near = [found.ravel().tolist() if row.any() else [] for found, row in zip(each, matrix, strict=True)]
+    near: list[Any] = [each[row].ravel().tolist() if matrix[row].any() else [] for row in range(len(keys))]
     x, y = (points.astype(float) / (float(np.abs(points).max()) or 1)).round(5).T.tolist()
     return {"labels": [label(key, 100) for key in keys], "x": x, "y": y, "near": near}
 
@@ -53,7 +53,7 @@ def empty_map() -> Any:
         name="map", x_range=x_range, y_range=y_range, sizing_mode="stretch_both", tools="pan,reset"
     )
     plot.axis.visible = plot.grid.visible = False
-    plot.update(outline_line_color=None, min_border=0, lod_threshold=4000, lod_factor=8, lod_timeout=250)
+    plot.update(outline_line_color=None, min_border=0, lod_threshold=4000, lod_factor=16, lod_timeout=250)
     dots = plot.scatter(source=source("words", "label"), size=5, color="#9dbfe3", alpha=0.6, line_color=None)
     dots.nonselection_glyph = None
     plot.scatter(source=source("chosen", "colour"), size=9, color="colour", line_color="white")
@@ -64,7 +64,7 @@ def empty_map() -> Any:
     plot.add_tools(zoom := models.WheelZoomTool(maintain_focus=False), models.TapTool(renderers=[dots]))
     plot.add_tools(models.HoverTool(renderers=[dots], tooltips="@label", limit=1, visible=False))
     plot.toolbar.update(active_scroll=zoom, logo=None)
-    return json_item(plot, "map")
+    return json_item(plot)
 
 # %% ../../nbs/vectors/13_explorer.ipynb #c4613463
 SCRIPT = """
@@ -73,7 +73,7 @@ const [box, list, status] = ["search", "found", "status"].map(id => document.get
 const lowered = labels.map(text => text.toLowerCase());
 const column = (values, rows) => rows.map(row => values[row]);
 
-Bokeh.embed.embed_item(figure).then(() => {
+Bokeh.embed.embed_item(figure, "map").then(() => {
   const [map, words, marks, texts] = ["map", "words", "chosen", "labels"].map(
     name => Bokeh.documents[0].get_model_by_name(name));
   let chosen = [], pending;

@@ -80,7 +80,7 @@ def health(
     trained: Vectors | Any,  # vectors, or a `Word2Vec`, which is judged before centring
 ) -> Health:
     "Looks for collapse and undertraining."
-    if hasattr(type(trained), "state"):
+    if not isinstance(trained, Vectors):
         v = Vectors(trained.state.words, trained.state.hidden(), counts=trained.state.counts)
     else:
         v = trained
