@@ -31,9 +31,7 @@ def embed(setting: Setting, tokenised: bool) -> list[Result]:
     corpus = Corpus(texts)
     words = corpus.words[: corpus.vocabulary_size(min_count=5)]
     ours, theirs = both(words, np.random.default_rng(0).standard_normal((len(words), 100), dtype=np.float32))
-    lists = [
-        tokens or words[:1] for tokens in map(corpus.tokenizer, texts)
-    ]  # gensim refuses an empty one
+    lists = [tokens or words[:1] for tokens in map(corpus.tokenizer, texts)]  # gensim refuses an empty one
     found = {}
     results = race(
         3,
