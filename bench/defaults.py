@@ -33,7 +33,10 @@ def variants(corpus: Corpus, keys: Corpus, seed: int, workers: int) -> Iterator[
     chosen, state = default.settings, default.state
     words = state.words if corpus is keys else [keys.words[key] for key in state.words]
     both = state.inputs + state.outputs
-    yield f"defaults: {chosen.epochs} epochs, sample {chosen.sample:g}", Vectors(words, default.vectors.matrix)
+    yield (
+        f"defaults: {chosen.epochs} epochs, sample {chosen.sample:g}",
+        Vectors(words, default.vectors.matrix),
+    )
     yield "not centred", Vectors(words, state.inputs)
     yield "output vectors added", Vectors(words, both - both.mean(axis=0))
     changes = {
@@ -69,7 +72,12 @@ def main() -> None:
                 table.setdefault(name, []).append([each.score for each in scores.values()])
         print(f"\n| {corpus.n_tokens:,} tokens |", " | ".join(scores), "|")
         for name, runs in table.items():
-            print(f"| {name} |", " | ".join(f"{mean(each):.3f}" for each in zip(*runs, strict=True)), "|", flush=True)
+            print(
+                f"| {name} |",
+                " | ".join(f"{mean(each):.3f}" for each in zip(*runs, strict=True)),
+                "|",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

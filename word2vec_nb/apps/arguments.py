@@ -99,7 +99,8 @@ def add_training(train: ArgumentParser) -> None:
     add("--checkpoint-every", type=int, default=1, metavar="EPOCHS")
     add("--log-dir", type=Path, metavar="FOLDER", help="For TensorBoard's curves and history.json.")
     add("--start", type=Path, metavar="FILE", help="Vectors to begin from.")
-    add("--freeze", action="store_true", help="Keep the vectors of --start as they are.")
+    add("--update", type=Path, metavar="MODEL", help="A saved model to train further, with its own options.")
+    add("--freeze", action="store_true", help="Keep the vectors of --start or --update as they are.")
     add(
         "--distributed",
         action=BooleanOptionalAction,

@@ -70,9 +70,7 @@ class Logbook:
     def __init__(self, folder: PathLike, next_epoch: int = 1):
         self.folder = Path(folder).expanduser()
         tensorboard = import_extra("torch.utils.tensorboard", "log_dir")
-        self.writer = tensorboard.SummaryWriter(
-            self.folder, purge_step=next_epoch if next_epoch > 1 else None
-        )
+        self.writer = tensorboard.SummaryWriter(self.folder, purge_step=next_epoch)
 
     def record(self, history: History) -> None:
         "Logs the latest epoch."

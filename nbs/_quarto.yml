@@ -1,0 +1,39 @@
+project:
+  type: website
+
+format:
+  html:
+    theme: [cosmo, theme.scss]
+    toc: true
+    html-math-method: mathml # needs no network
+
+format-links: false
+
+website:
+  page-navigation: true
+  search: true
+  navbar:
+    left:
+      - { text: Book, href: 01_ingestion.ipynb }
+      - { text: Guides, href: guides/00_install.ipynb }
+      - { text: Reference, href: reference/01_options.ipynb }
+      - { text: Explorer, href: explorer.html }
+  sidebar:
+    style: docked
+    collapse-level: 1
+    contents:
+      - { text: Home, href: index.ipynb }
+      - { section: The book, contents: "0*.ipynb" }
+      - { section: The fast engine, contents: "engine/*.ipynb" }
+      - { section: Guides, contents: "guides/*.ipynb" }
+      - { section: Reference, contents: "reference/*.ipynb" }
+      - section: The rest of the source
+        contents:
+          - { section: Core, contents: "core/*.ipynb" }
+          - { section: Text, contents: "text/*.ipynb" }
+          - { section: Vectors, contents: "vectors/*.ipynb" }
+          - { section: File formats, contents: "formats/*.ipynb" }
+          - { section: GPU, contents: "gpu/*.ipynb" }
+          - { section: Applications, contents: "apps/*.ipynb" }
+
+metadata-files: [nbdev.yml]
