@@ -200,6 +200,12 @@ def test_frozen_words_stay(train):
     assert [np.array_equal(start[word], moved[word]) for word in range(4)] == [True, True, False, False]
 
 
+def test_an_update_trains_new_words(train):
+    model = train(BatchEngine, two_topics(4, 100), {"epochs": 3}).update(two_topics(8, 200), progress=False)
+    assert sorted(model.joined) == [4, 5, 6, 7]
+    assert {word for word, _ in model.vectors.most_similar(7, topn=3)} == {1, 3, 5}
+
+
 def test_validation_and_resuming_change_nothing(train, tmp_path):
     corpus, options, request = two_topics(6, 60), {"epochs": 3}, {"checkpoint": tmp_path / "run.w2v"}
     request["validation"] = two_topics(6, 10)
