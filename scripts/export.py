@@ -18,7 +18,7 @@ def readme(index: Path) -> str:
     for cell in nbformat.read(index, as_version=4).cells:
         if cell.cell_type == "markdown":
             parts.append(re.sub(r"\]\((?!https?:|#)", "](nbs/", cell.source))
-        elif not cell.source.startswith("#| hide"):
+        elif not cell.source.startswith(("#| hide", "#| echo: false")):
             printed = (each.get("text") or each.data["text/plain"] for each in cell.outputs)
             parts += [f"```python\n{cell.source}\n```", *(f"```\n{text.rstrip()}\n```" for text in printed)]
     return "\n\n".join(parts) + "\n"
