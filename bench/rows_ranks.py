@@ -14,28 +14,33 @@ from statistics import mean
 
 import numpy as np
 
-from bench.harness import Result, Setting, row
+from bench.harness import Result, Setting, race, row
 from bench.rows_training import MATCHED, quality
 from word2vec_nb import Corpus, Word2Vec
-from word2vec_nb.engine.exchange import row_bytes
+from word2vec_nb.engine.exchange import Exchange, row_bytes
 from word2vec_nb.engine.job import Job, Tables
 from word2vec_nb.engine.ranks import connect, rehearse
 from word2vec_nb.engine.tiers import Timetable, count_rounds, row_uses, tiers_of
 from word2vec_nb.options import Options
 
 TOKENS, MACHINES, BYTES_A_SECOND = 1e9, 8, 10e9 / 8  # of the projection
+PER_ROW = "microseconds to merge a row"
 
 
 def be_rank(corpus: str, output: str, settings: str) -> None:
     began = time.perf_counter()
     with connect(os.environ["WORLD_SIZE"] != "1") as ranks:
         model = Word2Vec(**json.loads(settings)).fit(corpus, progress=False, distributed=ranks)
+        whole, sent, words = time.perf_counter() - began, ranks.sent, len(model.state.words)
+        exchange = Exchange(Tables.zeros(words, 0, model.settings.vector_size), ranks)
+        [merging] = race(3, merging=lambda: exchange.merge(np.arange(2 * words)))
     if ranks.rank == 0:
         tokens = (model.state.counts.sum() + model.state.waiting_counts.sum()) * len(model.history)
         facts = {
             "seconds": sum(epoch.seconds for epoch in model.history),
-            "seconds with start-up and reading": time.perf_counter() - began,
-            "bytes a rank sends per token": ranks.sent / tokens,
+            "seconds with start-up and reading": whole,
+            "bytes a rank sends per token": sent / tokens,
+            PER_ROW: merging.seconds / (2 * words) * 1e6,
         }
         model.vectors.save(output)
         print(json.dumps(facts))
@@ -94,16 +99,16 @@ def rows_merged(counts: np.ndarray, ranks: int) -> int:
     return epochs * Timetable.of(tiers_of(row_uses(job, counts), rounds, ranks, epochs), rounds).traffic
 
 
-def project(counts: np.ndarray, one: float, two: float, cores: int) -> Result:
-    """From the seconds of one and of two processes. All that two lose against a perfect halving is charged to
-    the rows merged, nothing overlaps, the link is full duplex, and a machine's cores are taken to scale."""
-    large = grown_counts(counts, TOKENS, MATCHED["min_count"])
-    rows, alone = rows_merged(large, MACHINES), one * TOKENS / counts.sum() / cores
-    merging = max(two - one / 2, 0) / rows_merged(counts[counts >= MATCHED["min_count"]], 2) * rows / cores
+def project(counts: np.ndarray, one: Result, two: Result, cores: int) -> Result:
+    """From the runs of one and of two processes. Each core trains as fast as in the second, waiting included,
+    and merges rows as fast. A machine's cores are taken to scale, the link is full duplex, and nothing overlaps."""
+    large, per_row = grown_counts(counts, TOKENS, MATCHED["min_count"]), two.notes[PER_ROW] / 1e6
+    rows, growth = rows_merged(large, MACHINES), TOKENS / counts.sum()
+    training = 2 * (two.seconds - per_row * rows_merged(counts[counts >= MATCHED["min_count"]], 2)) * growth
     sent = rows * row_bytes(MATCHED["vector_size"]) * 2 * (MACHINES - 1) / MACHINES
-    seconds = alone / MACHINES + merging + sent / BYTES_A_SECOND
+    seconds = (training / MACHINES + per_row * rows) / cores + sent / BYTES_A_SECOND
     notes = {
-        "times one machine": alone / seconds,
+        "times one machine": one.seconds * growth / cores / seconds,
         "million words": len(large) / 1e6,
         "bytes a rank sends per token": sent / TOKENS / MATCHED["epochs"],
         "seconds on the wire": sent / BYTES_A_SECOND,
@@ -114,7 +119,7 @@ def project(counts: np.ndarray, one: float, two: float, cores: int) -> Result:
 @row("projection: a billion tokens, 8 machines, 10 Gbit/s")
 def projection(setting: Setting) -> list[Result]:
     counts = Corpus(setting.corpus, tokenizer="whitespace").counts
-    one, two = (processes(setting, count).seconds for count in (1, 2))
+    one, two = (processes(setting, count) for count in (1, 2))
     return [project(counts, one, two, cores) for cores in (2, 16)]
 
 

@@ -23,7 +23,8 @@ def row_uses(
 ) -> NDArray[np.float64]:
     "How much an epoch is expected to use each row of the tables. Zero means that the row cannot change."
     settings, words = job.settings, len(job.counts)
-    kept, ngrams = occurrences * keep_odds(job.counts, settings.sample or 0), np.zeros(0)
+    kept = occurrences * keep_odds(job.counts, settings.sample or 0)
+    ngrams: NDArray = np.zeros(0)
     inputs = kept if job.frozen is None else kept * ~job.frozen
     if job.ngrams is not None:
         starts, rows = job.ngrams
@@ -48,7 +49,7 @@ def count_rounds(tokens: float, ranks: int, epochs: int) -> int:
 
 def tiers_of(uses: NDArray, rounds: int, ranks: int, epochs: int) -> NDArray[np.uint8]:
     "Each row's tier, from its uses in an epoch."
-    merges = np.minimum(uses * ranks / FEW_USES, np.maximum(ENOUGH_MERGES * ranks / epochs, uses / MOST_USES))
+    merges = np.maximum(np.minimum(uses / FEW_USES, ENOUGH_MERGES / epochs) * ranks, uses / MOST_USES)
     tiers = np.log2(rounds / np.maximum(merges, 0.5)).round().clip(0)
     return np.where(uses > 0, tiers, NEVER).astype(np.uint8)
 
