@@ -60,9 +60,10 @@ def lab() -> None:
 
 def export() -> None:
     install("dev")
-    run("nbdev-clean")
     run("ruff", "format")
     run("python", "-m", "scripts.export")
+    run("nbdev-test", "--path", "nbs/reference", "--save")  # these pages are made from the package
+    run("nbdev-clean")
 
 
 def site() -> None:

@@ -2,14 +2,16 @@
 
 import argparse
 import importlib
+import json
 import lzma
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
-from bench.harness import ROWS, Setting
+from bench.harness import ROWS, Result, Setting
 from word2vec_nb.bundled import shakespeare
+from word2vec_nb.storage import atomic_path
 
 QUICK_BYTES = 5_000_000
 
@@ -25,6 +27,15 @@ def plain_copy(corpus: Path, scratch: Path, quick: bool) -> Path:
     return copy
 
 
+def save(path: Path, name: str, results: list[Result]) -> None:
+    rows = json.loads(path.read_text()) if path.exists() else {}
+    figures = json.loads(
+        json.dumps(list(map(vars, results))), parse_float=lambda text: float(f"{float(text):.4g}")
+    )
+    with atomic_path(path) as temporary:
+        temporary.write_text(json.dumps(rows | {name: figures}, indent=1) + "\n")
+
+
 def main() -> None:
     for module in sorted(Path(__file__).parent.glob("rows_*.py")):
         importlib.import_module(f"bench.{module.stem}")
@@ -38,6 +49,7 @@ def main() -> None:
     parser.add_argument(
         "--pairs", type=Path, nargs="*", default=[], help="word-pair sets to score, such as MEN"
     )
+    parser.add_argument("--save", type=Path, help="a JSON file in which to replace the rows that were run")
     args = parser.parse_args()
     names = [name for name in ROWS if re.search(args.only, name)]
     if not names:
@@ -49,6 +61,8 @@ def main() -> None:
         setting = Setting(corpus, Path(folder), args.workers, args.quick, args.seeds, args.pairs, args.raw)
         for name in names:
             results = ROWS[name](setting)
+            if args.save:
+                save(args.save, name, results)
             for result in results:
                 notes = ", ".join(f"{what} {value:.3g}" for what, value in result.notes.items())
                 ratio = result.seconds / results[0].seconds

@@ -8,17 +8,18 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-Trainer = Callable[[str, dict[str, Any]], tuple[list[str], np.ndarray]]
+Trainer = Callable[[Any, dict[str, Any]], tuple[list[str], np.ndarray]]
 
 
 def ours() -> Trainer:
     from word2vec_nb import Word2Vec
 
-    def train(corpus: str, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
+    def train(corpus: Any, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
         vectors = Word2Vec(**settings).fit(corpus, progress=False).vectors
         return vectors.words, vectors.matrix
 
@@ -28,7 +29,7 @@ def ours() -> Trainer:
 def gensim() -> Trainer:
     from gensim.models import FastText, Word2Vec
 
-    def train(corpus: str, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
+    def train(corpus: Any, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
         same = ("vector_size", "window", "sample", "min_count", "epochs", "workers", "seed", "ns_exponent")
         tree = settings["loss"] == "hierarchical"
         keywords = {name: settings[name] for name in same} | {
@@ -37,11 +38,12 @@ def gensim() -> Trainer:
             "negative": 0 if tree else settings["negative"],
             "alpha": settings["learning_rate"],
         }
+        keywords["corpus_file" if isinstance(corpus, str) else "sentences"] = corpus
         if "subwords" in settings:
             (min_n, max_n), buckets = settings["subwords"], settings["buckets"]
-            model = FastText(corpus_file=corpus, min_n=min_n, max_n=max_n, bucket=buckets, **keywords)
+            model = FastText(min_n=min_n, max_n=max_n, bucket=buckets, **keywords)
         else:
-            model = Word2Vec(corpus_file=corpus, **keywords)
+            model = Word2Vec(**keywords)
         return model.wv.index_to_key, model.wv.vectors
 
     return train
@@ -49,8 +51,11 @@ def gensim() -> Trainer:
 
 def main(tool: str, corpus: str, output: str, settings: str) -> None:
     train = {"ours": ours, "gensim": gensim}[tool]()
+    options, source = json.loads(settings), corpus
+    if options.pop("in_memory", False):
+        source = [line.split() for line in Path(corpus).read_text(encoding="utf-8").splitlines()]
     began = time.perf_counter()
-    words, matrix = train(corpus, json.loads(settings))
+    words, matrix = train(source, options)
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 1e6 / 1024

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -98,13 +99,16 @@ def fasttext(setting: Setting, settings: dict[str, Any]) -> Result:
 
 @row("skip-gram")
 def skipgram(setting: Setting) -> list[Result]:
-    "Beside the matched run: one with no options, and one that has to compile the kernels first."
+    "Beside the matched run: one that has to compile the kernels first, and some with our own defaults."
+    once = replace(setting, seeds=1)
     cold = run_job(setting, "ours", MATCHED, NUMBA_CACHE_DIR=str(setting.scratch / "cache"))
     return [
         ours(setting, MATCHED),
         gensim(setting, MATCHED),
         Result("ours, first run", cold["seconds"]),
-        ours(setting, {}, "ours, no options"),
+        ours(once, {}, "ours, no options"),
+        ours(once, {"architecture": "cbow"}, "ours, CBOW and no other option"),
+        *(ours(once, {"epochs": epochs}, f"ours, epochs={epochs} alone") for epochs in (1, 3)),
     ]
 
 
@@ -114,9 +118,9 @@ def cbow(setting: Setting) -> list[Result]:
     return [ours(setting, settings), gensim(setting, settings)]
 
 
-@row("hierarchical softmax, 2 epochs")
+@row("hierarchical softmax, 1 epoch")
 def hierarchical(setting: Setting) -> list[Result]:
-    settings = MATCHED | {"loss": "hierarchical", "epochs": 2}
+    settings = MATCHED | {"loss": "hierarchical", "epochs": 1}
     return [ours(setting, settings), gensim(setting, settings)]
 
 
@@ -130,7 +134,7 @@ def subwords(setting: Setting) -> list[Result]:
 @row("many workers")
 def many_workers(setting: Setting) -> list[Result]:
     "With fewer cores than workers, this shows their quality and their total work, not their speed."
-    return [ours(setting, MATCHED | {"workers": count}, f"{count} workers") for count in (2, 8, 16, 32)]
+    return [ours(setting, MATCHED | {"workers": count}, f"{count} workers") for count in (8, 16, 32)]
 
 
 @row("short sentences")

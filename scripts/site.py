@@ -1,14 +1,27 @@
 """Builds the docs site in _docs, with the Shakespeare explorer, and fails on a broken link or a remote resource."""
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 SITE = Path(__file__).resolve().parent.parent / "_docs"
+
+
+def fold_exports(cell: Any) -> None:
+    "For nbdev: code marked `exports` stays open, and code marked `export` is folded under its names."
+    if "default_exp" in cell.directives_:
+        del cell["source"]
+    elif "export" in cell.directives_:
+        names = re.findall(r"^(?:def|class) (\w+)", cell.source, re.MULTILINE)
+        summary = ", ".join(f"`{name}`" for name in names) or "Imports and constants"
+        cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{cell.source}'
 
 
 class Page(HTMLParser):
@@ -41,11 +54,11 @@ def faults(site: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    subprocess.run(["nbdev-docs"], check=True)
+    subprocess.run(["nbdev-docs"], check=True, env=os.environ | {"PYTHONPATH": str(SITE.parent)})
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "shakespeare.w2v")
         subprocess.run(["word2vec-nb", "train", "--quiet", "--seed", "0", "-o", model], check=True)
-        subprocess.run(["word2vec-nb", "plot", model, "-o", SITE / "explorer.html"], check=True)
+        subprocess.run(["word2vec-nb", "plot", model, "--method", "tsne", "-o", SITE / "explorer.html"], check=True)
     if found := sorted(set(faults(SITE))):
         sys.exit("\n".join(found))
 

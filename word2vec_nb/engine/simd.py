@@ -114,7 +114,7 @@ def load(_: Any, array: Any, at: Any) -> Emitter:
     "The plain vector that starts at `array[at]`."
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *args, LANES), align=4)
+        return builder.load(_pointer(context, builder, array, args[0], args[1], LANES), align=4)
 
     return vector(array, types.int64), emit
 
@@ -203,7 +203,7 @@ def exchange(_: Any, steps: Any, at: Any, x: Any, moves: Any, w: Any, target: An
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.bitcast(
-            _pointer(context, builder, steps, *args[:2], BUNDLE), ir.FloatType().as_pointer()
+            _pointer(context, builder, steps, args[0], args[1], BUNDLE), ir.FloatType().as_pointer()
         )
         sums, result = cgutils.unpack_tuple(builder, args[3]), args[5]
         for k, row in enumerate(cgutils.unpack_tuple(builder, args[4])):
