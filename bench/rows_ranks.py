@@ -17,10 +17,10 @@ import numpy as np
 from bench.harness import Result, Setting, race, row
 from bench.rows_training import MATCHED, quality
 from word2vec_nb import Corpus, Word2Vec
-from word2vec_nb.engine.exchange import Exchange, row_bytes
+from word2vec_nb.cluster.exchange import Exchange, row_bytes
+from word2vec_nb.cluster.ranks import connect, rehearse
+from word2vec_nb.cluster.tiers import Timetable, count_rounds, row_uses, tiers_of
 from word2vec_nb.engine.job import Job, Tables
-from word2vec_nb.engine.ranks import connect, rehearse
-from word2vec_nb.engine.tiers import Timetable, count_rounds, row_uses, tiers_of
 from word2vec_nb.options import Options
 
 TOKENS, MACHINES, BYTES_A_SECOND = 1e9, 8, 10e9 / 8  # of the projection

@@ -34,6 +34,7 @@ website:
           - { section: Vectors, contents: "vectors/*.ipynb" }
           - { section: File formats, contents: "formats/*.ipynb" }
           - { section: GPU, contents: "gpu/*.ipynb" }
+          - { section: Several machines, contents: "cluster/*.ipynb" }
           - { section: Applications, contents: "apps/*.ipynb" }
 
 metadata-files: [nbdev.yml]

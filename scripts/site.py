@@ -12,6 +12,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 SITE = Path(__file__).resolve().parent.parent / "_docs"
+# Quarto adds these to any page with an HTML output, in case it is a Jupyter widget. Ours are plain tables.
+WIDGET_SCRIPTS = re.compile(r"<script [^>]*(/npm/(jquery|requirejs)@[^>]*>|>define\('jquery'[^<]*)</script>")
 
 
 def fold_exports(cell: Any) -> None:
@@ -55,10 +57,14 @@ def faults(site: Path) -> Iterator[str]:
 
 def main() -> None:
     subprocess.run(["nbdev-docs"], check=True, env=os.environ | {"PYTHONPATH": str(SITE.parent)})
+    for page in SITE.rglob("*.html"):
+        page.write_text(WIDGET_SCRIPTS.sub("", page.read_text(encoding="utf-8")), encoding="utf-8")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "shakespeare.w2v")
         subprocess.run(["word2vec-nb", "train", "--quiet", "--seed", "0", "-o", model], check=True)
-        subprocess.run(["word2vec-nb", "plot", model, "--method", "tsne", "-o", SITE / "explorer.html"], check=True)
+        subprocess.run(
+            ["word2vec-nb", "plot", model, "--method", "tsne", "-o", SITE / "explorer.html"], check=True
+        )
     if found := sorted(set(faults(SITE))):
         sys.exit("\n".join(found))
 

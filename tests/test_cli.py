@@ -68,6 +68,8 @@ def test_convert_and_info(run):
         ("train text.txt -o m.w2v --min-count 999 -q", "min_count"),
         ("train text.txt -o m.w2v --learning-rate 100 -q", "lower rate"),
         ("train text.txt -o m.w2v --checkpoint text.txt -q", "text.txt"),
+        ("train text.txt -o sky.txt --stop-words @sky.txt", "also an input"),
+        ("train text.txt -o m.w2v --stop-words sky.txt", "@FILE"),
         ("similar sky.txt Sun", "'sun'"),
         ("similar text.txt sun", "text.txt"),
         ("convert sky.txt sky.txt", "also an input"),

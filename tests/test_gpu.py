@@ -43,7 +43,7 @@ def train(monkeypatch):
     "Fits with a given engine and, if `batch` is given, that many windows at once."
 
     def train(engine, corpus, options, batch=None, **request):
-        monkeypatch.setattr("word2vec_nb.fitting.engine_for", lambda options: engine)
+        monkeypatch.setattr("word2vec_nb.preparing.engine_for", lambda options: engine)
         if batch:
             monkeypatch.setattr("word2vec_nb.gpu.engine.batch_tiles", lambda _, centres: batch // centres)
         return Word2Vec(**SMALL | options).fit(corpus, progress=False, **request)

@@ -20,7 +20,9 @@ WORDS, BUCKETS = 12, 7
 # Counts that give a Huffman tree eleven forks deep and, at exponent 10, only word 0 as noise.
 STEEP = 10 ** np.arange(WORDS)[::-1]
 NGRAMS = np.arange(WORDS + 1) * 3, np.random.default_rng(0).integers(BUCKETS, size=3 * WORDS, dtype=np.int32)
-SENTENCES = [np.random.default_rng(n).integers(WORDS, size=n).tolist() for n in (2, 1, 40, 3, 9)]
+SENTENCES = [np.random.default_rng(n).integers(WORDS, size=n).tolist() for n in (2, 1, 40, 3, 9)] + [
+    [5] * 8 + [6]
+]
 
 
 def make_job(sentences, size, workers, span=16, counts=STEEP, frozen=None, **options):
@@ -35,9 +37,9 @@ def make_job(sentences, size, workers, span=16, counts=STEEP, frozen=None, **opt
     return job, Text.whole(ids, np.arange(WORDS, dtype=np.int32), span)
 
 
-def undivided_mean(rows):
-    "The mean, which hands its whole gradient to every row."
-    return rows.mean(0).detach() + (rows.sum(0) - rows.sum(0).detach())
+def undivided_mean(rows, share=1):
+    "The mean, which hands its whole gradient, or a share of it, to every row."
+    return rows.mean(0).detach() + share * (rows.sum(0) - rows.sum(0).detach())
 
 
 def example_losses(job, rows):
@@ -54,7 +56,12 @@ def example_losses(job, rows):
             ]
             if not context:
                 continue
-            hidden = undivided_mean(vectors[context])[None] if o.architecture == "cbow" else vectors[context]
+            share = min(4 * len(context) / (np.bincount(context) ** 2).sum(), 1)
+            hidden = (
+                undivided_mean(vectors[context], share)[None]
+                if o.architecture == "cbow"
+                else vectors[context]
+            )
             if o.loss == "hierarchical":
                 path = slice(starts[centre], starts[centre + 1])
                 targets, signs = forks[path].tolist(), np.where(turns[path], 1, -1)

@@ -14,12 +14,12 @@ import numpy as np
 import pytest
 
 from word2vec_nb import Corpus, Vectors, Word2Vec
-from word2vec_nb.engine import exchange
-from word2vec_nb.engine import ranks as ranks_module
+from word2vec_nb.cluster import exchange
+from word2vec_nb.cluster import ranks as ranks_module
+from word2vec_nb.cluster.ranks import rehearse
+from word2vec_nb.cluster.shares import Share, read_share
 from word2vec_nb.engine.copies import merged
 from word2vec_nb.engine.job import Tables
-from word2vec_nb.engine.ranks import rehearse
-from word2vec_nb.engine.shares import Share, read_share
 
 OPTIONS = {"vector_size": 16, "epochs": 3, "workers": 1, "seed": 0, "sample": 0}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()]

@@ -291,3 +291,48 @@ def test_ctrl_c_ends_the_run_and_leaves_a_whole_checkpoint(tmp_path):
         assert (process.communicate(timeout=60)[1], process.returncode) == (b"Interrupted.\n", 130)
     assert [path.name for path in tmp_path.iterdir()] == ["run.w2v"]
     assert "king" in Word2Vec.load(tmp_path / "run.w2v").vectors
+
+
+NEWS = ["the messenger brought an email from the king", "she read his email and wrote a letter"] * 20
+
+
+@pytest.mark.parametrize("loss", ["negative", "hierarchical"])
+def test_a_little_more_text_does_not_spoil_a_model(bard, loss, tmp_path):
+    model = train(bard, loss=loss)
+    before, old_loss = model.vectors, model.held_out_loss(bard)
+    assert model.update(NEWS, progress=False).joined == ["email"]
+    assert len(dict(before.most_similar("king")).keys() & dict(model.vectors.most_similar("king"))) >= 6
+    model.save(tmp_path / "model.w2v")
+    assert Word2Vec.load(tmp_path / "model.w2v").held_out_loss(bard) < 1.02 * old_loss
+
+
+def test_a_warm_start_on_a_part_keeps_what_the_whole_taught(bard, play):
+    start = train(bard).vectors
+    tuned = train(play, {"start": start}).vectors
+    assert np.mean([tuned.similarity(word, start[word]) for word in tuned.words]) > 0.95
+
+
+def test_an_update_too_small_to_learn_from_is_still_counted():
+    model = train(["to be or"] * 9)
+    with pytest.warns(UserWarning, match="counted toward later updates"):
+        model.update([["zork", "blat"]] * 3, progress=False)
+    assert model.update([["zork", "blat"]] * 3, sample=0, progress=False).joined == ["zork", "blat"]
+
+
+def test_keys_of_another_kind_are_refused():
+    with pytest.raises(TypeError, match="same kind of key"):
+        train(topics(50)).update(["1 2 3"] * 9)
+    with pytest.raises(TypeError, match="integers"):
+        train(topics(50), subwords=(3, 6))
+
+
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+@pytest.mark.parametrize("window", [5, "sentence"])
+@pytest.mark.parametrize(
+    "sessions",
+    [[[1] * 20 + [2, 3]] * 300, list(np.random.default_rng(0).zipf(2, (500, 30)))],
+    ids=["one song", "zipf"],
+)
+def test_items_on_repeat_do_not_diverge(sessions, window, architecture):
+    model = train(sessions, window=window, architecture=architecture, sample=0, vector_size=16)
+    assert model.history[-1].loss < min(model.history[0].loss, 6 * np.log(2))

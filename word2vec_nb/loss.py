@@ -39,9 +39,9 @@ class HierarchicalSoftmax(nn.Module):
     forks: Tensor  # (words, longest path)
     signs: Tensor
 
-    def __init__(self, counts: np.ndarray):
+    def __init__(self, counts: np.ndarray, size: int = 0):  # as for `huffman_paths`
         super().__init__()
-        starts, forks, turns = huffman_paths(counts)
+        starts, forks, turns = huffman_paths(counts, size)
         depths = np.diff(starts)
         on_path = np.arange(depths.max()) < depths[:, None]
         padded = np.full(on_path.shape, forks[-1])  # the root, which every example uses anyway

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_WINDOW', 'COUNT', 'POSITIVE', 'SWITCH', 'WORDS', 'LENGTHS', 'TOKENIZER', 'DEVICE', 'PHRASES', 'TORCH_ONLY',
-           'GPU_WINDOW', 'GPU_NEGATIVE', 'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either', 'plain_phrases',
-           'option', 'Options', 'refuse_conflicts', 'make_options']
+           'GPU_WINDOW', 'GPU_NEGATIVE', 'READING', 'GENSIM_NAMES', 'Kind', 'whole', 'number', 'choice', 'either',
+           'plain_phrases', 'option', 'Options', 'refuse_conflicts', 'make_options']
 
 # %% ../nbs/core/04_options.ipynb #ad46b6d0
 import difflib
@@ -245,7 +245,9 @@ def refuse_conflicts(o: Options) -> None:
             raise ValueError(message)
 
 # %% ../nbs/core/04_options.ipynb #251fb671
+READING = ("column", "encoding", "split")  # keywords of `Corpus`
 GENSIM_NAMES = {
+    **{name: f"fit(Corpus(source, {name}=...))" for name in READING},
     "sg": "architecture='skipgram' or 'cbow'",
     "hs": "loss='hierarchical'",
     "alpha": "learning_rate",
@@ -271,4 +273,6 @@ def make_options(keywords: Mapping[str, Any]) -> Options:
         if name not in names:
             advice = GENSIM_NAMES.get(name) or " or ".join(difflib.get_close_matches(name, names, 2))
             raise TypeError(f"There is no option {name!r}. Use {advice or 'one of ' + ', '.join(names)}.")
+    if isinstance(keywords.get("negative"), Integral) and not keywords["negative"]:
+        raise ValueError("negative must be at least 1. To train without negatives, give loss='hierarchical'.")
     return Options(**keywords)

@@ -54,6 +54,11 @@ def first_census(corpus: Corpus, options: Options) -> Census:
 # %% ../nbs/core/08_starting.ipynb #d61198b8
 def next_census(corpus: Corpus, options: Options, earlier: State | Census) -> Census:
     "The vocabulary after adding `corpus` to what was seen `earlier`."
+    if isinstance(old := earlier.words[0], str) != isinstance(new := corpus.words[0], str):
+        raise TypeError(
+            f"The model has keys like {old!r:.60} and this corpus like {new!r:.60}, so none would match. "
+            "Give lists of the same kind of key."
+        )
     known, keys = len(earlier.words), earlier.words + earlier.waiting
     place = rows_of(corpus.words, keys)
     unseen = np.flatnonzero(place < 0)
@@ -84,9 +89,11 @@ def starting_tables(settings: Options, words: int, earlier: State | None, row_mu
         for block in row_blocks(fresh):
             fresh[block] = (rng.random(fresh[block].shape, np.float32) - 0.5) * (2 * FIRST_RANGE / size)
     if earlier:
-        tables.inputs[:known], tables.ngrams[:] = earlier.inputs, earlier.ngrams
-        if settings.loss != "hierarchical":
-            tables.outputs[:known] = earlier.outputs
+        tables.inputs[:known], tables.ngrams[:], tables.outputs[:known] = (
+            earlier.inputs,
+            earlier.ngrams,
+            earlier.outputs,
+        )
     return tables
 
 # %% ../nbs/core/08_starting.ipynb #ba6a77e6

@@ -35,6 +35,7 @@ class State:
     waiting: list[Key]  # words seen too seldom so far, which an update may admit
     waiting_counts: np.ndarray
     history: History = field(default_factory=History)
+    tree: np.ndarray | None = None  # under hierarchical softmax, the counts that shaped the tree
 
     def hidden(self, rows: Any = slice(None)) -> np.ndarray:
         "What the model multiplies with its outputs, for the words in `rows`."
@@ -56,6 +57,8 @@ def model_store(state: State, options: Options) -> Store:
     vectors = state.vectors().to_store()
     arrays = {name: getattr(state, name) for name in ("outputs", "shift", "waiting_counts")}
     arrays["waiting"] = pack_keys(state.waiting)["keys"]
+    if state.tree is not None:
+        arrays["tree"] = state.tree
     if state.shift.any() or len(state.ngrams):  # otherwise they are the vectors
         arrays["inputs"] = state.inputs
     meta = {
@@ -95,8 +98,12 @@ def stored_model(store: Store) -> tuple[State, Options]:
             waiting,
             checked(store, "model.waiting_counts", "<i8", len(waiting)),
             History(Epoch(**record) for record in meta["history"]),
+            checked(store, "model.tree", "<i8", len(store.arrays["model.tree"]))
+            if settings.loss == "hierarchical"
+            else None,
         )
-        if words < 2 or state.counts.min() < 1:
+        tree = state.counts if state.tree is None else state.tree
+        if not 2 <= len(tree) <= words or min(state.counts.min(), tree.min()) < 1:
             raise ValueError("its counts are not those of a trained model")
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"The model's file is damaged ({error!r}). Restore it from a copy.") from None

@@ -120,7 +120,7 @@ def make_model(job: Job) -> TwoTables:
 
 def make_loss(job: Job) -> nn.Module:
     if job.settings.loss == "hierarchical":
-        return HierarchicalSoftmax(job.counts)
+        return HierarchicalSoftmax(*job.tree_shape)
     return FullSoftmax() if job.settings.loss == "softmax" else NegativeSampling()
 
 # %% ../nbs/05_training.ipynb #07c03720

@@ -33,6 +33,10 @@ def fraction_or_path(text: str) -> float | Path:
 
 def listed_words(text: str) -> list[str]:
     "The words of `text`, or of the file that `@name` names."
+    if text.lower() == "english" or (len(text) < 200 and "." in text and Path(text).is_file()):
+        raise ValueError(
+            f"--stop-words takes words parted by commas, or @FILE. For that one word, type {text},"
+        )
     words = Path(text[1:]).expanduser().read_text(encoding="utf-8-sig") if text.startswith("@") else text
     return words.replace(",", " ").split()
 
@@ -68,7 +72,7 @@ def training_options(args: Namespace) -> dict[str, Any]:
     typed = {each.name: getattr(args, each.name) for each in fields(Options) if each.name in args}
     if "stop_words" in typed:
         typed["stop_words"] = listed_words(typed["stop_words"])
-    return typed | ({"phrases": args.phrase_options} if args.phrase_options else {})
+    return typed | ({"phrases": args.phrase_options} if args.phrase_options is not None else {})
 
 # %% ../../nbs/apps/01_cli_arguments.ipynb #f1a3c191
 FORMAT_HELP = (

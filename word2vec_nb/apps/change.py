@@ -14,8 +14,8 @@ from scipy import ndimage, stats
 from tqdm import tqdm
 
 from .resampling import Sentences, Trainer
-from ..fitting import read_corpus
 from ..ingestion import Corpus
+from ..preparing import read_corpus
 from ..storage import Key
 from ..vectors.alignment import align, shared_keys
 from ..vectors.core import Vectors

@@ -120,20 +120,22 @@ def first_model(args: Namespace) -> tuple[Any, dict[str, Any]]:
 
 
 def trained_model(args: Namespace, ranks: Any) -> Any:
-    from word2vec_nb.engine.ranks import agree
-    from word2vec_nb.engine.shares import read_share
-    from word2vec_nb.fitting import Request, check_request
+    from word2vec_nb.cluster.ranks import agree
+    from word2vec_nb.cluster.shares import read_share
     from word2vec_nb.formats.files import choose_format
+    from word2vec_nb.request import Request, check_request
 
     model, pace = first_model(args)
     options, sources = replace(model.options, **pace), args.corpus or [word2vec_nb.shakespeare()]
     agree(ranks, {"the output": str(args.output)}, "For a model on each rank, give --no-distributed.")
-    inputs = [path for path in (*sources, args.validation, args.start) if isinstance(path, Path)]
+    stop_file = Path(args.stop_words[1:]) if getattr(args, "stop_words", "").startswith("@") else None
+    inputs = [path for path in (*sources, args.validation, args.start, stop_file) if isinstance(path, Path)]
     if leads := ranks.rank == 0:
         if args.output is None:
             Path("outputs").mkdir(exist_ok=True)
             args.output = free_name(Path("outputs"), "model" if args.corpus else "shakespeare")
-        choose_format(args.output, args.format)
+        if choose_format(args.output, args.format) != "w2v":  # only a whole model may replace a model
+            inputs += [path for path in (args.update, args.checkpoint) if path]
         check_output(args.output, inputs)
     request = {
         name: getattr(args, name)
@@ -162,7 +164,7 @@ def trained_model(args: Namespace, ranks: Any) -> Any:
 
 
 def train(args: Namespace) -> None:
-    from word2vec_nb.engine.ranks import TIMEOUT, connect
+    from word2vec_nb.cluster.ranks import TIMEOUT, connect
 
     with connect(args.distributed, getattr(args, "rank_timeout", TIMEOUT)) as ranks:
         model = trained_model(args, ranks)

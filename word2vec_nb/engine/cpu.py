@@ -31,7 +31,7 @@ def wire(job: Job) -> Wiring:
     paths = np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, bool)
     part_starts, parts = np.zeros(0, np.int64), np.zeros(0, np.int32)
     if settings.loss == "hierarchical":
-        paths = huffman_paths(job.counts)
+        paths = huffman_paths(*job.tree_shape)
     else:
         noise, negative = (
             make_noise(*alias_table(noise_odds(job.counts, settings.ns_exponent))),

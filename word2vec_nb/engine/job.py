@@ -137,6 +137,12 @@ class Job:
     positions: int  # in all epochs together
     frozen: NDArray[np.bool_] | None = None  # input rows that must not move
     ngrams: tuple[NDArray, NDArray] | None = None  # from `ngram_buckets`
+    tree: NDArray[np.int64] | None = None  # the counts that shaped the Huffman tree, if not `counts`
+
+    @property
+    def tree_shape(self) -> tuple[NDArray[np.int64], int]:
+        "The arguments for `huffman_paths`."
+        return self.counts if self.tree is None else self.tree, len(self.counts)
 
     @property
     def sides(self) -> tuple[int, int]:

@@ -14,10 +14,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from .history import Epoch
-from .progress import Progress
 
+from .history import Epoch
 from .job import Engine, Job, Report, Text
+from .progress import Progress
 
 # %% ../../nbs/engine/10_run.ipynb #7ca36b0b
 def scheduled_rate(
