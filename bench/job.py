@@ -17,6 +17,7 @@ Trainer = Callable[[Any, dict[str, Any]], tuple[list[str], np.ndarray]]
 
 
 def ours() -> Trainer:
+    import word2vec_nb.engine.cpu  # noqa: F401  (no tool's imports are timed)
     from word2vec_nb import Word2Vec
 
     def train(corpus: Any, settings: dict[str, Any]) -> tuple[list[str], np.ndarray]:
@@ -49,6 +50,13 @@ def gensim() -> Trainer:
     return train
 
 
+def peak_megabytes() -> float:
+    "Linux's `ru_maxrss` would count the process that started this one."
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
 def main(tool: str, corpus: str, output: str, settings: str) -> None:
     train = {"ours": ours, "gensim": gensim}[tool]()
     options, source = json.loads(settings), corpus
@@ -57,13 +65,12 @@ def main(tool: str, corpus: str, output: str, settings: str) -> None:
     began = time.perf_counter()
     words, matrix = train(source, options)
     seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e6 / 1024
-    )
+    peak = peak_megabytes()
 
     from word2vec_nb import Vectors
 
-    Vectors(words, matrix).save(output)
+    if output:
+        Vectors(words, matrix).save(output)
     print(json.dumps({"seconds": seconds, "peak MB": peak}))
 
 

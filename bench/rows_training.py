@@ -63,7 +63,7 @@ def run_job(
 
 def ours(setting: Setting, settings: dict[str, Any], name: str = "ours") -> Result:
     "The mean of several seeds, with the kernels already compiled."
-    Word2Vec(vector_size=settings.get("vector_size", 100), epochs=1).fit(["a b"] * 9, progress=False)
+    Word2Vec(vector_size=settings.get("vector_size", 100), epochs=1).fit(["a b"] * 99, progress=False)
     runs = [run_job(setting, "ours", settings, seed) for seed in range(setting.seeds)]
     means = {what: mean(run[what] for run in runs) for what in runs[0]}
     return Result(name, means.pop("seconds"), means)

@@ -335,4 +335,4 @@ def test_keys_of_another_kind_are_refused():
 )
 def test_items_on_repeat_do_not_diverge(sessions, window, architecture):
     model = train(sessions, window=window, architecture=architecture, sample=0, vector_size=16)
-    assert model.history[-1].loss < min(model.history[0].loss, 6 * np.log(2))
+    assert model.history[-1].loss < 6 * np.log(2) and np.abs(model.state.inputs).max() < 30

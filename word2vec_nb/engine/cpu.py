@@ -123,7 +123,7 @@ class CpuEngine(Engine):
             gate[GIVE_UP] = 1
         return totals.sum(axis=0)[:2]
 
-    def _reading(self, text: Text) -> Reading:
+    def reading(self, text: Text) -> Reading:
         ids = np.asarray(text.ids).view()
         ids.flags.writeable = False  # one compiled version serves memory and mapped files
         return Reading(ids, make_lookup(text.row_of, self.keep), *self.job.sides, self.job.shrinks)
@@ -135,7 +135,7 @@ class CpuEngine(Engine):
         seed: int,
         stops: Sequence[int] = (),  # report after these numbers of spans, with `job.tables` up to date
     ) -> Generator[Report, None, None]:
-        reading, count = self._reading(text), len(text.spans)
+        reading, count = self.reading(text), len(text.spans)
         rates = (rate(np.arange(count) / count) if rate else np.zeros(count)).astype(np.float32)
         with ThreadPoolExecutor(self.threads) as pool:
             for leg in starmap(
@@ -148,7 +148,7 @@ class CpuEngine(Engine):
         nothing = Text(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros((0, 4), np.int64))
         with event.install_listener("numba:compile", _CompileNotice(announce)):
             train_rounds(
-                self._reading(nothing),
+                self.reading(nothing),
                 self.wiring,
                 self.copies,
                 nothing.spans,
