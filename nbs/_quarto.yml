@@ -5,6 +5,9 @@ format:
   html:
     theme: [cosmo, theme.scss]
     toc: true
+    code-overflow: wrap
+    tbl-colwidths: false # columns as wide as their contents
+    grid: { sidebar-width: 220px, body-width: 900px, margin-width: 180px, gutter-width: 1rem } # fits a line of code
     html-math-method: mathml # needs no network
 
 format-links: false
@@ -23,7 +26,14 @@ website:
     collapse-level: 1
     contents:
       - { text: Home, href: index.ipynb }
-      - { section: The book, contents: "0*.ipynb" }
+      - section: The book
+        contents: # a pattern would match the other folders too
+          - 01_ingestion.ipynb
+          - 02_dataset.ipynb
+          - 03_model.ipynb
+          - 04_loss.ipynb
+          - 05_training.ipynb
+          - 06_evaluation.ipynb
       - { section: The fast engine, contents: "engine/*.ipynb" }
       - { section: Guides, contents: "guides/*.ipynb" }
       - { section: Reference, contents: "reference/*.ipynb" }

@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from fastcore.nbio import mk_cell, read_nb
+from nbdev.process import Processor
+
 SITE = Path(__file__).resolve().parent.parent / "_docs"
 # Quarto adds these to any page with an HTML output, in case it is a Jupyter widget. Ours are plain tables.
 WIDGET_SCRIPTS = re.compile(r"<script [^>]*(/npm/(jquery|requirejs)@[^>]*>|>define\('jquery'[^<]*)</script>")
@@ -24,6 +27,14 @@ def fold_exports(cell: Any) -> None:
         names = re.findall(r"^(?:def|class) (\w+)", cell.source, re.MULTILINE)
         summary = ", ".join(f"`{name}`" for name in names) or "Imports and constants"
         cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{cell.source}'
+
+
+class KeepOpening(Processor):
+    "For nbdev, which takes the title and summary from the first cell: puts back the text that followed them."
+
+    def begin(self) -> None:
+        _title, _summary, *opening = read_nb(self.nb.path_).cells[0].source.split("\n\n")
+        self.nb.cells.insert(1, mk_cell("\n\n".join(opening), "markdown"))
 
 
 class Page(HTMLParser):
