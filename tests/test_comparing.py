@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from word2vec_nb import Corpus, Vectors, Word2Vec, align, bootstrap, changes, shakespeare
-from word2vec_nb.apps.change import against_baseline
+from word2vec_nb.apps.change import Change, Changes, against_baseline
 from word2vec_nb.apps.resampling import Sentences
 from word2vec_nb.text.subwords import Subwords
 from word2vec_nb.vectors.search import unit
@@ -95,3 +95,18 @@ def test_words_swapped_in_half_of_shakespeare_head_the_list():
 def test_too_little_in_common_is_refused():
     with pytest.raises(ValueError, match="common in both corpora, and there are 0"):
         changes(topics(0), topics(1) + 1000, **SMALL)
+
+
+def test_the_limit_allows_for_heavy_tails_and_a_short_list_is_not_called_sameness():
+    tested = [Change(key, 1.0, 0.5, z) for key, z in enumerate([6.0, 4.3, *[0.0] * 998])]
+    v = Vectors([0, 1], np.eye(2))
+    assert [change.key for change in Changes(tested, 1.0, v, v)] == [0]
+    assert "as a whole" in repr(Changes(tested, 1.8, v, v))
+    assert "as a whole" not in repr(Changes(tested, 1.0, v, v))
+
+
+def test_a_raw_vector_cannot_be_compared_across_runs():
+    runs = bootstrap(topics(0, 300), runs=2, progress=False, **SMALL)
+    for ask in runs.most_similar, lambda query: runs.similarity(1, query):
+        with pytest.raises(TypeError, match="its own axes"):
+            ask(runs[0][0])

@@ -9,6 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -100,3 +101,19 @@ def test_banking77_with_the_defaults(shared):
     vectorizer = Word2VecVectorizer(workers=1, seed=0)
     pipeline = make_pipeline(vectorizer, StandardScaler(), LogisticRegression(max_iter=1000))
     assert pipeline.fit(train.text, train.category).score(test.text, test.category) >= 0.84
+
+
+def test_texts_pass_through_an_imputer_as_a_column():
+    frame = pd.DataFrame({"text": [*TEXTS[:-1], np.nan]})
+    steps = make_pipeline(SimpleImputer(strategy="constant", fill_value="a0"), Word2VecVectorizer(**SMALL))
+    expected = Word2VecVectorizer(**SMALL).fit_transform([*TEXTS[:-1], "a0"])
+    assert (steps.fit_transform(frame) == expected).all()
+    assert (steps[1].transform(np.array(TEXTS[:3])[:, None]) == expected[:3]).all()
+
+
+def test_a_table_of_several_columns_is_refused_and_not_guessed_at():
+    frame = pd.DataFrame({"text": TEXTS, "label": LABELS})
+    vectorizer = Word2VecVectorizer(**SMALL).fit(TEXTS)
+    for method in vectorizer.transform, vectorizer.fit:
+        with pytest.raises(ValueError, match="2 columns"):
+            method(frame)

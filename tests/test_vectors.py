@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from word2vec_nb.bundled import shakespeare
 from word2vec_nb.text.subwords import Subwords
+from word2vec_nb.text.tokens import Tokenizer
 from word2vec_nb.vectors import search
 from word2vec_nb.vectors.core import Vectors, load_vectors
 from word2vec_nb.vectors.editing import extended, subset, without
@@ -144,6 +145,8 @@ def test_integer_keys_are_never_row_numbers():
         (lambda v: v.most_similar({"w1": np.inf}), ValueError, "finite"),
         (lambda v: v.most_similar(1.5), TypeError, "not 1.5"),
         (lambda v: v.neighbors("w1"), TypeError, "list of queries"),
+        (lambda v: v.plot(arrows=("w1", "w2")), ValueError, "pairs of keys"),
+        (lambda v: health("bard.w2v"), TypeError, "Load it first"),
         (lambda v: v[None], TypeError, "strings or integers"),
         (lambda v: Vectors(["a"], [[np.nan]]), ValueError, "NaN"),
         (lambda v: Vectors(["a"], np.ones((2, 2))), ValueError, "shape"),
@@ -256,3 +259,22 @@ def test_a_model_is_judged_before_centring():
     assert "Collapsed" in health(model).problems[0]
     with pytest.raises(ValueError, match="not trained"):
         health(Word2Vec())
+
+
+def test_subwords_do_not_hide_a_slip_of_case():
+    subwords = Subwords(3, 4, np.ones((30, 2), np.float32))
+    lowered, cased = (
+        Vectors(["king"], [[1, 0]], subwords=subwords, tokenizer=Tokenizer(kind))
+        for kind in ("words", "whitespace")
+    )
+    with pytest.raises(KeyError, match="Did you mean 'king'"):
+        lowered.most_similar("King")
+    assert lowered["kingz"].all() and cased["King"].all()
+
+
+def test_a_lone_vector_is_one_row_of_a_similarity_matrix(v):
+    np.testing.assert_allclose(similarity_matrix(v, v["w1"], ["w1"]), [[1]], atol=1e-6)
+
+
+def test_health_does_not_vouch_for_a_few_keys():
+    assert "too few keys" in repr(health(Vectors(range(20), np.eye(20))))

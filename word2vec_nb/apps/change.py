@@ -66,10 +66,9 @@ def against_baseline(
 
     runs = len(shuffled)
     own = residuals.std(axis=0, ddof=1).filled(np.nan) * np.sqrt(1 + 1 / runs)
+    # The divisors turn medians into standard deviations.
     alike = typical(own, rarity, rarity) / np.sqrt(stats.chi2.median(runs - 1) / (runs - 1))
-    seen = typical(np.abs(excess), rarity, rarity) / stats.norm.ppf(
-        0.75
-    )  # both medians as standard deviations
+    seen = typical(np.abs(excess), rarity, rarity) / stats.norm.ppf(0.75)
     return np.exp(distance - excess), excess / np.fmax.reduce([own, alike, seen]), overall
 
 # %% ../../nbs/apps/05_change.ipynb #82c85129
@@ -87,7 +86,7 @@ class Changes(Tabular, list[Change]):
         self.tested = sorted(tested, key=lambda change: change.baseline - change.distance)  # changed or not
         self.overall = overall  # the typical word's distance, over its distance in a shuffle
         self.before, self.after = before, after  # aligned, so their vectors can be compared
-        limit = stats.norm.isf(0.05 / len(tested))
+        limit = stats.t.isf(0.05 / len(tested), df=20)
         super().__init__(change for change in self.tested if change.z > limit)
 
     def table(self) -> list[list[str]]:
@@ -108,9 +107,11 @@ class Changes(Tabular, list[Change]):
         return [["key", "distance", "baseline", "z", "nearest before", "nearest after"], *rows]
 
     def note(self) -> str:
+        shown = "; 20 are shown" if len(self) > 20 else ""
+        whole = ", so the corpora differ as a whole; .tested ranks every word" if self.overall >= 1.1 else ""
         return (
-            f"{len(self):,} of {len(self.tested):,} words changed{'; 20 are shown' * (len(self) > 20)}. "
-            f"The typical word moved {self.overall:.2f} times as far as in a shuffle."
+            f"{len(self):,} of {len(self.tested):,} words stand out{shown}. "
+            f"The typical word moved {self.overall:.2f} times as far as in a shuffle{whole}."
         )
 
 # %% ../../nbs/apps/05_change.ipynb #ec067587
@@ -145,10 +146,8 @@ def changes(
     train = Trainer(runs, options)
     first = read_corpus(before, train.options)
     second = read_corpus(after, train.options, first.tokenizer)
-    words, sentences = (
-        common_words(first, second, max(least, train.options.min_count)),
-        Sentences(first, second),
-    )
+    words = common_words(first, second, max(least, train.options.min_count))
+    sentences = Sentences(first, second)
 
     with tqdm(total=runs + 1, unit="pair", disable=not progress) as bar:
 

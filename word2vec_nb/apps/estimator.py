@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..options import Options
 from ..storage import PathLike
 from ..vectors.core import Vectors, load_vectors
-from ..vectors.documents import Embedder, check_weighting
+from ..vectors.documents import Embedder, check_weighting, one_column
 from ..vectors.search import Floats
 from ..word2vec import Word2Vec
 
@@ -91,4 +91,4 @@ class Word2VecVectorizer(
 
 
 def rereadable(texts: Any) -> Any:
-    return list(texts) if isinstance(texts, Iterator) else texts
+    return list(texts) if isinstance(texts, Iterator) else one_column(texts)

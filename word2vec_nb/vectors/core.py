@@ -32,7 +32,7 @@ from word2vec_nb.vectors.queries import (
     check_topn,
     is_vector,
     plain_keys,
-    weighted_terms,
+    signed_terms,
 )
 from .search import Floats, Hits, Rows, Space, best_rows
 
@@ -112,9 +112,12 @@ class Lookup:
         if not isinstance(key, KEY_TYPES):
             vectors = [self[each] for each in plain_keys(key if isinstance(key, Iterable) else [key])]
             return np.array(vectors, np.float32).reshape(-1, self.matrix.shape[1])
-        if self.subwords is not None and isinstance(key, str) and key not in self.index:
-            return self.subwords.vectors([key])[0]
-        return self.matrix[self.row(key)]
+        if self.subwords is None or not isinstance(key, str) or key in self or self._is_miscased(key):
+            return self.matrix[self.row(key)]
+        return self.subwords.vectors([key])[0]
+
+    def _is_miscased(self, word: str) -> bool:
+        return self.tokenizer is not None and self.tokenizer.kind == "words" and word.lower() in self
 
     def row(self, key: Key) -> int:
         "The row number of a key."
@@ -152,9 +155,7 @@ def aim(v: Lookup, positive: Query | None, negative: Query | None = None) -> tup
     "The direction of a query, and the rows of the keys that it names."
     if negative is None and isinstance(positive, KEY_TYPES) and (row := v.index.get(positive)) is not None:
         return normalized(v.matrix[row], positive), [row]  # the commonest query, without the general work
-    terms = weighted_terms(positive) + [(term, -weight) for term, weight in weighted_terms(negative)]
-    if not terms:
-        raise ValueError("The query is empty. Give at least one key or vector.")
+    terms = signed_terms(positive, negative)
     named = [v.index[term] for term, _ in terms if isinstance(term, KEY_TYPES) and term in v.index]
     parts = [weight * term_vector(v, term) for term, weight in terms]
     return normalized(sum(parts[1:], parts[0]), None), named
@@ -250,7 +251,10 @@ class Vectors(Lookup):
         **options: Any,  # those of `scatter`: method, title, path, ax
     ) -> "Figure":
         "A labelled map of some keys; by default the 50 commonest."
-        pairs = [(a, b) for a, b in arrows]
+        ends = [plain_keys(pair) for pair in arrows]
+        if any(len(pair) != 2 for pair in ends):
+            raise ValueError("arrows takes a list of pairs of keys, such as [('man', 'woman')].")
+        pairs = [(a, b) for a, b in ends]
         if words is None:
             words = [] if pairs else [self.words[row] for row in self.commonest(50)]
         groups = {name: plain_keys(keys) for name, keys in words.items()} if isinstance(words, dict) else {}

@@ -48,14 +48,18 @@ class Health:
     nearest_by_chance: float
 
     @property
+    def enough(self) -> bool:
+        "Whether there are keys enough to say anything about directions or chance."
+        return self.keys - self.zero_vectors >= 100
+
+    @property
     def problems(self) -> list[str]:
         "What looks wrong, and what to try."
-        enough = self.keys - self.zero_vectors >= 100  # fewer say little about directions or chance
         signs = {
             "Collapsed: the vectors point nearly the same way.": self.mean_cosine > 0.6,
-            "Undertrained: the vectors differ in only a few directions.": enough
+            "Undertrained: the vectors differ in only a few directions.": self.enough
             and self.directions < min(self.size, 100) / 10,
-            "Undertrained: neighbours are no nearer than among random vectors.": enough
+            "Undertrained: neighbours are no nearer than among random vectors.": self.enough
             and self.size >= 20  # in a small space even random vectors have close neighbours
             and self.nearest < self.nearest_by_chance + 0.015,
         }
@@ -72,7 +76,8 @@ class Health:
             "directions in use": f"{self.directions:.0f} of {self.size}",
             "nearest neighbour": f"{self.nearest:.2f}, against {self.nearest_by_chance:.2f} by chance",
         }
-        verdict = self.problems or ["No sign of collapse or undertraining."]
+        rest = " or undertraining." if self.enough else ". There are too few keys to judge the training."
+        verdict = self.problems or [f"No sign of collapse{rest}"]
         return "\n".join([*(f"{name:19}{figure}" for name, figure in figures.items()), *verdict])
 
 
@@ -80,10 +85,12 @@ def health(
     trained: Vectors | Any,  # vectors, or a `Word2Vec`, which is judged before centring
 ) -> Health:
     "Looks for collapse and undertraining."
-    if not isinstance(trained, Vectors):
+    if isinstance(trained, Vectors):
+        v = trained
+    elif hasattr(trained, "state"):
         v = Vectors(trained.state.words, trained.state.hidden(), counts=trained.state.counts)
     else:
-        v = trained
+        raise TypeError(f"health takes a Word2Vec or Vectors, not {type(trained).__name__}. Load it first.")
     mean, rows = mean_cosine(v), v.commonest()
     units = unit(v.matrix[rows[v.space.scales[rows] > 0][:2000]])
     centred = units - units.mean(axis=0)

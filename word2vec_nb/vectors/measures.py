@@ -12,13 +12,13 @@ import numpy as np
 
 from ..storage import Key
 from .core import Neighbors, Vectors, aim, candidate_rows, listed
-from .queries import KEY_TYPES, Query, check_topn, plain_keys, weighted_terms
+from .queries import KEY_TYPES, Query, check_topn, is_vector, plain_keys, signed_terms
 from .search import Floats, running_best
 
 # %% ../../nbs/vectors/05_measures.ipynb #190eaff8
 def directions(v: Vectors, queries: Iterable[Query]) -> Floats:
     "A unit row for each key or vector."
-    each = [queries] if isinstance(queries, KEY_TYPES) else queries
+    each = [queries] if isinstance(queries, KEY_TYPES) or is_vector(queries) else queries
     return np.array([aim(v, query)[0] for query in each], np.float32).reshape(-1, v.matrix.shape[1])
 
 
@@ -79,9 +79,7 @@ def most_similar_cosmul(
     within: Iterable[Key] | None = None,
 ) -> Neighbors:
     "As `most_similar`, by the product of the similarities instead of their sum."
-    terms = weighted_terms(positive) + [(term, -weight) for term, weight in weighted_terms(negative)]
-    if not terms:
-        raise ValueError("The query is empty. Give at least one key or vector.")
+    terms = signed_terms(positive, negative)
     allowed = v.space.scales > 0
     if (rows := candidate_rows(v, within)) is not None:
         allowed &= np.bincount(rows, minlength=len(v)) > 0

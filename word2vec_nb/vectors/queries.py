@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['KEY_TYPES', 'TYPO_CANDIDATES', 'Query', 'Term', 'plain_keys', 'close_keys', 'Missing', 'is_vector', 'as_term',
-           'weighted_terms', 'check_topn']
+           'weighted_terms', 'signed_terms', 'check_topn']
 
 # %% ../../nbs/vectors/02_queries.ipynb #a0b25cdc
 import difflib
@@ -95,6 +95,14 @@ def weighted_terms(query: Query | None) -> list[tuple[Term, float]]:
         if not isinstance(weight, int | float | np.number) or not math.isfinite(weight):
             raise ValueError(f"The weight of {term!r:.60} must be a finite number, not {weight!r}.")
     return [(as_term(term), float(weight)) for term, weight in pairs]
+
+# %% ../../nbs/vectors/02_queries.ipynb #be8be2eb
+def signed_terms(positive: Query | None, negative: Query | None) -> list[tuple[Term, float]]:
+    "The terms of both, those of `negative` with their weights negated."
+    terms = weighted_terms(positive) + [(term, -weight) for term, weight in weighted_terms(negative)]
+    if not terms:
+        raise ValueError("The query is empty. Give at least one key or vector.")
+    return terms
 
 # %% ../../nbs/vectors/02_queries.ipynb #63520c63
 def check_topn(topn: int) -> int:
