@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from word2vec_nb import Corpus, Word2Vec
+from word2vec_nb.apps.cli import main
 from word2vec_nb.engine.job import Job, Tables, Text, hold_out
 from word2vec_nb.engine.sampling import keep_odds
 from word2vec_nb.gpu.batches import Sums, add_tiles, random_tiles
@@ -174,6 +175,13 @@ def test_a_tiny_vocabulary_survives_full_batches(train, words, architecture):
     assert model.history[-1].loss < expected + 0.2
 
 
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+def test_a_repeated_word_is_learnt_as_on_the_cpu(train, architecture):
+    sessions, options = [[1] * 20 + [2, 3]] * 300, {"architecture": architecture, "epochs": 5}
+    expected = Word2Vec(**SMALL | options).fit(sessions, progress=False).history[-1].loss
+    assert train(BatchEngine, sessions, options).history[-1].loss == pytest.approx(expected, abs=0.1)
+
+
 def test_a_two_word_corpus_trains(kernels, train):
     model = train(kernels.GpuEngine, [["a", "b"]], {"epochs": 2})
     assert [epoch.examples for epoch in model.history] == [2, 2] and model.state.outputs.any(axis=1).all()
@@ -224,11 +232,29 @@ def test_validation_and_resuming_change_nothing(train, tmp_path):
         ({"negative": 51}, "at most 50 negatives"),
         ({"device": "mps"}, "no device 'mps'"),
         ({"device": "cuda:99"}, "finds no device 'cuda:99'"),
+        ({"device": "cuda:99", "engine": "torch"}, "finds no device 'cuda:99'"),
     ],
 )
 def test_refusals_come_before_any_reading(options, message):
     with pytest.raises(ValueError, match=message):
         Word2Vec(**{"device": "cuda"} | options).fit("no such file")
+
+
+def test_the_command_line_refuses_a_missing_card_before_reading(tmp_path, capsys):
+    assert main(["train", "no such file", "-o", str(tmp_path / "m.w2v"), "--device", "cuda:99"]) == 1
+    assert "finds no device 'cuda:99'" in capsys.readouterr().err
+
+
+def test_a_model_from_a_card_goes_on_without_one(train, monkeypatch, tmp_path):
+    corpus = two_topics(4, 50)
+    monkeypatch.setattr("word2vec_nb.gpu.engine.Dealer", lambda job, _: Dealer(job, torch.device("cpu")))
+    train(BatchEngine, corpus, {"epochs": 1, "device": "cuda:99"}).save(tmp_path / "m.w2v")
+    monkeypatch.undo()
+    model = Word2Vec.load(tmp_path / "m.w2v")
+    with pytest.raises(ValueError, match="Give device='cpu'"):
+        model.update(corpus)
+    assert model.held_out_loss(corpus) < 4  # knowing nothing costs 4.16
+    assert len(model.update(corpus, device="cpu", progress=False).history) == 2
 
 
 def test_an_old_card_or_no_triton_is_refused(monkeypatch):

@@ -40,8 +40,10 @@ from .text.tokens import Tokenizer
 
 # %% ../nbs/core/11_preparing.ipynb #0fb5bb55
 def engine_for(options: Options) -> type[Engine]:
+    "The engine that `options` ask for. A package or a device that is missing is refused here."
     if options.uses_torch:
-        return import_extra("word2vec_nb.training", "The torch engine").TorchEngine
+        (training := import_extra("word2vec_nb.training", "The torch engine")).find_device(options.device)
+        return training.TorchEngine
     if options.device not in (None, "cpu"):
         import_extra("word2vec_nb.gpu.engine", "The GPU engine").require_gpu(options.device)
         return import_extra("word2vec_nb.gpu.kernels", "The GPU engine").GpuEngine

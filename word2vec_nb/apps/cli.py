@@ -123,6 +123,7 @@ def trained_model(args: Namespace, ranks: Any) -> Any:
     from word2vec_nb.cluster.ranks import agree
     from word2vec_nb.cluster.shares import read_share
     from word2vec_nb.formats.files import choose_format
+    from word2vec_nb.preparing import engine_for
     from word2vec_nb.request import Request, check_request
 
     model, pace = first_model(args)
@@ -143,6 +144,7 @@ def trained_model(args: Namespace, ranks: Any) -> Any:
     }
     request |= {"progress": not args.quiet, "start": args.start and word2vec_nb.load_vectors(args.start)}
     check_request(Request(**request), options, updating=bool(args.update), ranks=ranks)
+    engine_for(options)  # a missing GPU must not wait for a long read
 
     reading = {
         "encoding": args.encoding,
