@@ -18,7 +18,7 @@ from word2vec_nb.cluster import exchange
 from word2vec_nb.cluster import ranks as ranks_module
 from word2vec_nb.cluster.ranks import rehearse
 from word2vec_nb.cluster.shares import Share, read_share
-from word2vec_nb.engine.copies import merged
+from word2vec_nb.engine.copies import GAIN
 from word2vec_nb.engine.job import Tables
 
 OPTIONS = {"vector_size": 16, "epochs": 3, "workers": 1, "seed": 0, "sample": 0}
@@ -88,7 +88,8 @@ def test_the_exchange_follows_the_threads_rule(monkeypatch, size, threads, batch
 
     first, *others = rehearse(size, work)
     assert all(np.array_equal(first, other) for other in others)
-    expected = start[rows] + [merged(changes[:, row]) for row in rows]
+    joint, apart = changes[:, rows].sum(axis=0), (changes[:, rows] ** 2).sum(axis=(0, 2))
+    expected = start[rows] + joint * np.minimum(GAIN * apart / ((joint**2).sum(axis=1) + 1e-30), 1)[:, None]
     assert (abs(first - expected) < 0.1 * scale[rows]).all()
 
 
@@ -159,6 +160,13 @@ def test_every_pair_is_trained_once(book, in_memory):
 )
 def test_every_mode_learns_a_sorted_corpus(book, options):
     assert knows_topics(together(4, book, **options))
+
+
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+def test_a_repeated_word_is_learnt_as_by_one_process(architecture):
+    sessions, options = [[1] * 20 + [2, 3]] * 300, {"architecture": architecture, "epochs": 5}
+    expected = fit_on(False, sessions, **options).history[-1].loss
+    assert together(2, sessions, **options).history[-1].loss == pytest.approx(expected, abs=0.1)
 
 
 def test_update_with_frozen_rows(book):
@@ -259,15 +267,53 @@ def loopback():
     return os.environ | job | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 
 
-def test_the_command_line_under_torchrun(book, tmp_path, loopback):
+def torchrun(loopback, folder, *arguments):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    launch += ["--master-addr=127.0.0.1", f"--master-port={loopback['MASTER_PORT']}"]
-    command = [*launch, "-m", "word2vec_nb", "train", book, "-o", "model.w2v", *FLAGS]
-    done = subprocess.run(command, env=loopback, cwd=tmp_path, capture_output=True, text=True, timeout=180)
+    launch += ["--master-addr=127.0.0.1", f"--master-port={loopback['MASTER_PORT']}", *arguments]
+    return subprocess.run(launch, env=loopback, cwd=folder, capture_output=True, text=True, timeout=180)
+
+
+def test_the_command_line_under_torchrun(book, tmp_path, loopback):
+    done = torchrun(loopback, tmp_path, "-m", "word2vec_nb", "train", book, "-o", "model.w2v", *FLAGS)
     assert done.returncode == 0, done.stderr
     assert done.stdout == "Saved to model.w2v\n"
     assert done.stderr.count("Read 80,000 tokens of 100 types in 10,000 sentences") == 1
     assert_same(Word2Vec.load(tmp_path / "model.w2v"), together(2, book))
+
+
+RESTARTED = f"""
+import os, signal, sys, time
+import torch
+from word2vec_nb import Word2Vec
+
+rank, again = int(os.environ["RANK"]), os.environ["TORCHELASTIC_RESTART_COUNT"] != "0"
+time.sleep(rank * again)  # so that rank 0 looks for an address before rank 1 has replaced its old one
+
+def strike(model, epoch):
+    if rank == 1 and epoch.epoch == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+request = dict(distributed=True, checkpoint="c.w2v", callbacks=[strike], rank_timeout=60)
+model = Word2Vec(**{OPTIONS}).fit(sys.argv[1], **request)
+model.save(f"{{rank}}.w2v")
+"""
+
+
+def test_torchrun_restarts_a_killed_job(book, tmp_path, loopback):
+    (tmp_path / "job.py").write_text(RESTARTED)
+    done = torchrun(loopback, tmp_path, "--max-restarts=1", "job.py", book)
+    assert done.returncode == 0, done.stderr
+    assert "Resuming from c.w2v after epoch 2" in done.stderr
+    assert_same(Word2Vec.load(tmp_path / "1.w2v"), together(2, book))
+
+
+def test_a_taken_port_is_named(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        job = {"RANK": 0, "WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": taken.getsockname()[1]}
+        for name, value in job.items():
+            monkeypatch.setenv(name, str(value))
+        with pytest.raises(ConnectionError, match=r"could not meet.*address already in use"):
+            fit_on(True, MISSING, {"rank_timeout": 1})
 
 
 MISHAPS = f"""

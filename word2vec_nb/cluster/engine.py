@@ -8,7 +8,6 @@ __all__ = ['MachinesEngine']
 # %% ../../nbs/cluster/05_engine.ipynb #3ddc9557
 from collections.abc import Callable, Generator
 from contextlib import closing
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,7 @@ class MachinesEngine(Engine):
         rounds = count_rounds(occurrences.sum(), ranks.size, epochs)
         tiers = tiers_of(row_uses(job, occurrences), rounds, ranks.size, epochs)
         self.timetable = Timetable.of(ranks.gather(tiers)[0], rounds)
-
-    @cached_property
-    def exchange(self) -> Exchange:
-        "Made late, so that an engine which a resume replaces never copies the tables."
-        return Exchange(self.job.tables, self.ranks, self.local.threads)
+        self.exchange = Exchange(job.tables, ranks, self.local.threads)
 
     def _report(self, done: float, *reports: Report) -> Report:
         mine = [float(sum(each.loss for each in reports)), sum(each.examples for each in reports)]
@@ -52,11 +47,11 @@ class MachinesEngine(Engine):
         if rate is None:
             yield self._report(1, *self.local.train(text, None, seed))
             return
-        rounds, exchange = self.timetable.rounds, self.exchange
+        rounds = self.timetable.rounds
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                exchange.merge(self.timetable.due(finished))
+                self.exchange.merge(self.timetable.due(finished))
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
