@@ -48,7 +48,7 @@ class BatchEngine(Engine):
             movable[: len(job.frozen)] = ~job.frozen
         self.movable = self.dealer.send(movable)
 
-    # Made on first use, since a run that resumes builds a second engine while it still holds the first.
+    # Made on first use, so that the GPU's engine can first check that they fit.
     @cached_property
     def table(self) -> Tensor:
         return self.dealer.send(self.job.tables.rows)
@@ -72,10 +72,8 @@ class BatchEngine(Engine):
     def train(
         self, text: Text, rate: Callable[[Any], Any] | None, seed: int
     ) -> Generator[Report, None, None]:
-        behind, most_tiles = (
-            0.0,
-            min(256 * self.batch, 2**17),
-        )  # in a lot: few enough to report often, and to fit
+        most_tiles = min(256 * self.batch, 2**17)  # in a lot: few enough to report often, and to fit
+        behind = 0.0
         with closing(lots(self.dealer, text, seed, most_tiles * self.shape.centres)) as dealt:
             for done, tiles in dealt:
                 shares = np.arange(0, len(tiles.rows), self.batch) / len(tiles.rows)
