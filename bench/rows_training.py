@@ -118,9 +118,9 @@ def cbow(setting: Setting) -> list[Result]:
     return [ours(setting, settings), gensim(setting, settings)]
 
 
-@row("hierarchical softmax, 1 epoch")
+@row("hierarchical softmax, 2 epochs")
 def hierarchical(setting: Setting) -> list[Result]:
-    settings = MATCHED | {"loss": "hierarchical", "epochs": 1}
+    settings = MATCHED | {"loss": "hierarchical", "epochs": 2}
     return [ours(setting, settings), gensim(setting, settings)]
 
 

@@ -120,7 +120,8 @@ def fetch(desk: Desk, first: int, used: int) -> None:
 # %% ../../nbs/engine/05_copies.ipynb #584aabf3
 @inlined
 def _merger_of(row: int, workers: int) -> int:
-    return (row * 0x9E3779B1 & 0xFFFFFFFF) * workers >> 32
+    "Rows are dealt out in runs of 32, so that two cores seldom write near each other."
+    return ((row >> 5) * 0x9E3779B1 & 0xFFFFFFFF) * workers >> 32
 
 
 @kernel

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LANES', 'BUNDLE', 'LINE', 'vector', 'bundle', 'WIDE_LANES', 'wide', 'KERNEL', 'kernel', 'inlined', 'Width', 'Emitter',
-           'scores', 'Vector', 'fixed_width', 'floats', 'load_as', 'load', 'store', 'prefetch', 'splat', 'zero_bundle',
-           'load_bundle', 'fma', 'exchange', 'lane_sums', 'logistic', 'total']
+           'scores', 'Vector', 'fixed_width', 'floats', 'load_as', 'load', 'store', 'prefetch', 'splat', 'load_row',
+           'store_row', 'zero_row', 'zero_bundle', 'load_bundle', 'fma', 'exchange', 'lane_sums', 'logistic', 'total']
 
 # %% ../../nbs/engine/03_simd.ipynb #9904fb9d
 import operator
@@ -149,6 +149,34 @@ def splat(_: Any, value: Any) -> Emitter:
 
 
 @intrinsic
+def load_row(_: Any, width: Any, array: Any, at: Any) -> Emitter:
+    "A whole row, as a tuple of vectors."
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        places = [builder.add(args[2], args[2].type(k * LANES)) for k in range(len(width))]
+        pointers = [_pointer(context, builder, array, args[1], place, LANES) for place in places]
+        return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
+
+    return types.UniTuple(vector, len(width))(width, array, types.int64), emit
+
+
+@intrinsic
+def store_row(_: Any, array: Any, at: Any, row: Any) -> Emitter:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        for k, part in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            place = builder.add(args[1], args[1].type(k * LANES))
+            builder.store(part, _pointer(context, builder, array, args[0], place, LANES), align=4)
+
+    return types.void(array, types.int64, row), emit
+
+
+@intrinsic
+def zero_row(_: Any, width: Any) -> Emitter:
+    row = types.UniTuple(vector, len(width))
+    return row(width), lambda context, *_: context.get_constant_null(row)
+
+# %% ../../nbs/engine/03_simd.ipynb #088d4e37
+@intrinsic
 def zero_bundle(_: Any, kind: Any) -> Emitter:
     "Six vectors of zeros."
     six = types.UniTuple(kind.instance_type, BUNDLE)
@@ -186,7 +214,7 @@ for _symbol, _instruction in {operator.add: "fadd", operator.sub: "fsub", operat
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Emitter:
-    "`a * b + c`, where `a` is a vector, and `b` and `c` are both vectors or both bundles."
+    "`a * b + c`, where `a` is a vector, and `b` and `c` are both vectors, bundles or rows."
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         if isinstance(c, Vector):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BIN', 'MEAN', 'MEAN_STEP', 'RING', 'MAX_REPEATS', 'ONE', 'Wiring', 'Plan', 'make_plan', 'parts_of', 'claim_inputs',
-           'claim_outputs', 'list_outputs', 'predict', 'skipgram_window', 'clear_row', 'add_row', 'damping',
+           'claim_outputs', 'list_outputs', 'predict', 'skipgram_window', 'read_row', 'add_to_row', 'damping',
            'cbow_window', 'ask_for_row', 'compose', 'pass_on', 'train_span']
 
 # %% ../../nbs/engine/07_spans.ipynb #e6013722
@@ -16,17 +16,17 @@ from numpy.typing import NDArray
 from .copies import Desk, claim, fetch, find
 from word2vec_nb.engine.simd import (
     BUNDLE,
-    LANES,
     LINE,
     floats,
     fma,
     inlined,
     kernel,
-    load,
+    load_row,
     prefetch,
     splat,
-    store,
+    store_row,
     total,
+    zero_row,
 )
 from .tile import MAX_INPUTS, Tile, make_tile, update_tile
 from .windows import LEAD, REUSE, STRIDE, Reading, Windows, choose_windows, draw_negatives
@@ -199,17 +199,13 @@ ONE = np.float32(1)
 
 
 @inlined
-def clear_row(desk: Desk, row: int) -> None:
-    for column in range(0, floats(desk.width), LANES):
-        store(desk.rows, row + column, splat(0))
+def read_row(desk: Desk, row: int) -> Any:
+    return load_row(desk.width, desk.rows, row)
 
 
 @inlined
-def add_row(desk: Desk, target: int, share: np.float32, source: int) -> None:
-    "Adds `share` of one row to another."
-    for column in range(0, floats(desk.width), LANES):
-        moved = fma(splat(share), load(desk.rows, source + column), load(desk.rows, target + column))
-        store(desk.rows, target + column, moved)
+def add_to_row(desk: Desk, row: int, share: np.float32, move: Any) -> None:
+    store_row(desk.rows, row, fma(splat(share), move, read_row(desk, row)))
 
 
 @inlined
@@ -227,17 +223,19 @@ def damping(plan: Plan, low: int, j: int, context: int) -> np.float32:
 @inlined
 def cbow_window(plan: Plan, desk: Desk, low: int, j: int, context: int, outputs: int, rate: float) -> Any:
     mean, step = MEAN * floats(desk.width), MEAN_STEP * floats(desk.width)
-    clear_row(desk, step)
-    clear_row(desk, mean)
+    hidden, part = zero_row(desk.width), splat(ONE / np.float32(context))
+    store_row(desk.rows, step, hidden)
     seen = repeats = 0
     for i in range(context):
-        add_row(desk, mean, ONE / np.float32(context), plan.inputs[_neighbour(low, j, i)])
+        hidden = fma(part, read_row(desk, plan.inputs[_neighbour(low, j, i)]), hidden)
         seen, repeats = _meet_word(plan, _neighbour(low, j, i), seen, repeats)
+    store_row(desk.rows, mean, hidden)
     share = damping(plan, low, j, context) if repeats > MAX_REPEATS else ONE
     plan.tile.inputs[0], plan.tile.targets[0] = mean, step
     losses = predict(plan, desk, 1, outputs, rate)
+    move = read_row(desk, step)
     for i in range(context):
-        add_row(desk, plan.targets[_neighbour(low, j, i)], share, step)
+        add_to_row(desk, plan.targets[_neighbour(low, j, i)], share, move)
     return losses
 
 # %% ../../nbs/engine/07_spans.ipynb #842935bb
@@ -249,28 +247,22 @@ def ask_for_row(desk: Desk, row: int) -> None:
 
 @kernel
 def compose(wiring: Wiring, plan: Plan, desk: Desk, j: int, following: int) -> None:
-    "Puts the mean of word `j`'s parts in its ring slot, and minus that in the next slot."
-    parts, slot, minus = (
-        wiring.parts[parts_of(wiring, plan.windows.words[j])],
-        plan.inputs[j],
-        plan.inputs[j] + floats(desk.width),
-    )
+    "Puts the mean of word `j`'s parts in its ring slot, and again in the next slot, to compare with later."
     for part in wiring.parts[parts_of(wiring, plan.windows.words[following])]:
         ask_for_row(desk, find(desk, part))
-    clear_row(desk, minus)
-    clear_row(desk, slot)
+    parts, mean = wiring.parts[parts_of(wiring, plan.windows.words[j])], zero_row(desk.width)
     for part in parts:
-        add_row(desk, slot, ONE / np.float32(len(parts)), find(desk, part))
-    add_row(desk, minus, -ONE, slot)
+        mean = fma(splat(1 / len(parts)), read_row(desk, find(desk, part)), mean)
+    store_row(desk.rows, plan.inputs[j], mean)
+    store_row(desk.rows, plan.inputs[j] + floats(desk.width), mean)
 
 
 @kernel
 def pass_on(wiring: Wiring, plan: Plan, desk: Desk, j: int) -> None:
     "Adds to each of word `j`'s parts the move of its ring slot."
-    slot = plan.inputs[j]
-    add_row(desk, slot, ONE, slot + floats(desk.width))
+    move = fma(splat(-1), read_row(desk, plan.inputs[j] + floats(desk.width)), read_row(desk, plan.inputs[j]))
     for part in wiring.parts[parts_of(wiring, plan.windows.words[j])]:
-        add_row(desk, find(desk, part), ONE, slot)
+        add_to_row(desk, find(desk, part), ONE, move)
 
 # %% ../../nbs/engine/07_spans.ipynb #99362bf8
 @inlined
