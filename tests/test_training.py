@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from word2vec_nb import Corpus, Vectors, Word2Vec, evaluate, load_vectors, shakespeare
+from word2vec_nb.cluster.ranks import rehearse
 from word2vec_nb.engine.cpu import CpuEngine
 from word2vec_nb.engine.job import Job, Tables, Text
 from word2vec_nb.options import Options
@@ -336,3 +337,15 @@ def test_keys_of_another_kind_are_refused():
 def test_items_on_repeat_do_not_diverge(sessions, window, architecture):
     model = train(sessions, window=window, architecture=architecture, sample=0, vector_size=16)
     assert model.history[-1].loss < 6 * np.log(2) and np.abs(model.state.inputs).max() < 30
+
+
+def test_every_epoch_ends_with_settled_tables(bard):
+    def held_out_losses(workers=1, **request):
+        return [
+            epoch.validation_loss
+            for epoch in train(bard, {"validation": 0.05} | request, workers=workers, epochs=6).history
+        ]
+
+    alone = held_out_losses()
+    assert held_out_losses(workers=2) == pytest.approx(alone, rel=0.03)
+    assert rehearse(2, lambda ranks: held_out_losses(distributed=ranks))[0] == pytest.approx(alone, rel=0.03)

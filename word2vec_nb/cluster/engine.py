@@ -51,7 +51,10 @@ class MachinesEngine(Engine):
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                self.exchange.merge(self.timetable.due(finished))
+                # As on threads, an epoch ends by settling the commonest rows.
+                due, settled = self.timetable.due(finished), self.timetable.ends[0] * (finished == rounds)
+                self.exchange.merge(due[:settled], gain=1)
+                self.exchange.merge(due[settled:])
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:

@@ -17,7 +17,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from .ranks import Ranks
-from ..engine.copies import merge_share
+from ..engine.copies import GAIN, merge_share
 from ..engine.job import Tables, zero_floats
 from ..engine.simd import KERNEL, LINE, inlined, prefetch
 from ..machine import require_memory
@@ -132,7 +132,7 @@ class Exchange:
         for each in running:
             each.result()
 
-    def merge(self, rows: NDArray[np.int64]) -> None:
+    def merge(self, rows: NDArray[np.int64], gain: float = GAIN) -> None:
         "Merges `rows`, which every rank must name alike."
         for first in range(0, len(rows), most := BATCH // self.size * min(self.ranks.size, 16)):
             batch = rows[first : first + most]
@@ -144,7 +144,7 @@ class Exchange:
             codes, scales = opened(changes)
             self._spread(sum_changes, each, codes, scales, apart, together)
             with np.errstate(invalid="ignore"):  # the run loop reports a run that has diverged
-                scales[:each] *= merge_share(apart, together)
+                scales[:each] *= merge_share(apart, together, gain)
 
             moves = self.ranks.gather(changes[0])
             self._spread(apply_moves, len(batch), self.table, self.agreed, batch, *opened(moves))

@@ -36,9 +36,10 @@ GAIN = 1.8
 def merge_share(
     apart: Any,  # the sum of the changes' squared lengths
     together: Any,  # the squared length of their sum
+    gain: float = GAIN,
 ) -> Any:
     "The part of the summed changes to apply. Takes numbers, arrays or tensors."
-    excess = together - GAIN * apart
+    excess = together - gain * apart
     return 1 - excess * (excess > 0) / (together + 1e-30)
 
 # %% ../../nbs/engine/05_copies.ipynb #b3559f5a
@@ -56,6 +57,7 @@ class Copies(NamedTuple):
     row_in: NDArray[np.int32]  # workers by slots
     parcels: NDArray  # workers by slots, flat; the first is never used
     parcel_starts: NDArray[np.int64]  # workers by mergers
+    gain: float = GAIN
 
 
 def make_copies(table: NDArray[np.float32], workers: int, slots: int, spare: int) -> Copies:
@@ -163,7 +165,7 @@ def _merge_row(copies: Copies, last: int) -> None:
             joint, apart, link = joint + change, fma(change, change, apart), parcel.earlier
         store(rows, own + column, joint)
         together = fma(joint, joint, together)
-    share = splat(_merge_share(total(apart), total(together)))
+    share = splat(_merge_share(total(apart), total(together), copies.gain))
     for column in range(0, width, LANES):
         store(table, home + column, fma(share, load(rows, own + column), load(table, home + column)))
 

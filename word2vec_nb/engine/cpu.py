@@ -8,13 +8,13 @@ __all__ = ['LEG', 'wire', 'round_length', 'most_rows', 'CpuEngine']
 # %% ../../nbs/engine/09_cpu.ipynb #54c45161
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba.core import event
 
-from .copies import make_copies
+from .copies import GAIN, make_copies
 from .job import Engine, Job, Report, Text
 from .sampling import alias_table, huffman_paths, keep_odds, noise_odds
 from .simd import LANES, LINE
@@ -98,22 +98,21 @@ class CpuEngine(Engine):
         ]
 
     def _run(
-        self, pool: ThreadPoolExecutor, reading: Reading, spans: np.ndarray, rates: np.ndarray, seed: int
+        self,
+        pool: ThreadPoolExecutor,
+        reading: Reading,
+        spans: np.ndarray,
+        rates: np.ndarray,
+        seed: int,
+        gain: float = GAIN,
     ) -> np.ndarray:
         "Trains on `spans`, and returns the summed loss and the number of examples."
-        totals, gate = np.zeros((self.workers, LINE)), np.zeros(2, np.int64)
-        shared = (
-            reading,
-            self.wiring,
-            self.copies,
-            spans,
-            rates,
-            self.per_round,
-            seed,
-            totals,
-            gate,
-            self.threads,
+        totals, gate, copies = (
+            np.zeros((self.workers, LINE)),
+            np.zeros(2, np.int64),
+            self.copies._replace(gain=gain),
         )
+        shared = reading, self.wiring, copies, spans, rates, self.per_round, seed, totals, gate, self.threads
         try:
             for running in as_completed(
                 [pool.submit(train_rounds, *shared, *own) for own in enumerate(self.plans)]
@@ -137,12 +136,14 @@ class CpuEngine(Engine):
     ) -> Generator[Report, None, None]:
         reading, count = self.reading(text), len(text.spans)
         rates = (rate(np.arange(count) / count) if rate else np.zeros(count)).astype(np.float32)
+        settling = count - self.workers * -(-min(self.per_round, count) // (4 * self.workers))
         with ThreadPoolExecutor(self.threads) as pool:
-            for leg in starmap(
-                slice, pairwise([0, *stops] if stops else [*range(0, count, self.per_leg), count])
-            ):
-                loss, examples = self._run(pool, reading, text.spans[leg], rates[leg], seed)
-                yield Report(leg.stop / count, float(loss), int(examples))
+            for first, stop in pairwise([0, *stops] if stops else [*range(0, count, self.per_leg), count]):
+                cut = min(max(settling, first), stop)
+                totals = self._run(pool, reading, text.spans[first:cut], rates[first:cut], seed)
+                if cut < stop:
+                    totals += self._run(pool, reading, text.spans[cut:stop], rates[cut:stop], seed, gain=1.0)
+                yield Report(stop / count, float(totals[0]), int(totals[1]))
 
     def prepare(self, announce: Callable[[str], None]) -> None:
         nothing = Text(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros((0, 4), np.int64))
