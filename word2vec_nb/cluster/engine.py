@@ -15,6 +15,7 @@ import numpy as np
 from .exchange import Exchange
 from .ranks import Ranks
 from .tiers import Timetable, count_rounds, row_uses, tiers_of
+from ..engine.copies import GAIN
 from ..engine.cpu import CpuEngine
 from ..engine.job import Engine, Job, Report, Text
 
@@ -51,10 +52,10 @@ class MachinesEngine(Engine):
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                # As on threads, an epoch ends by settling the commonest rows.
-                due, settled = self.timetable.due(finished), self.timetable.ends[0] * (finished == rounds)
-                self.exchange.merge(due[:settled], gain=1)
-                self.exchange.merge(due[settled:])
+                gain = (
+                    1 if finished == rounds else GAIN
+                )  # as on threads, an epoch ends by settling the tables
+                self.exchange.merge(self.timetable.due(finished), gain)
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
