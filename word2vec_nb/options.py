@@ -169,7 +169,9 @@ class Options:
     stop_words: tuple | None = option(None, WORDS, "Tokens to leave out.")
 
     workers: int | None = option(
-        None, either(whole(1, 1024), choice(-1)), "Threads. By default, every core allowed."
+        None,
+        either(whole(1, 1024), choice(-1)),
+        "How many train at once, each on a thread. By default, one for each core allowed.",
     )
     seed: int | None = option(
         None, whole(0, 2**63 - 1), "With the same workers, makes a run repeat bit for bit."

@@ -187,7 +187,8 @@ class Word2Vec:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> NoReturn:
-            advice = f" Use {GENSIM_MEMBERS[name]}." if name in GENSIM_MEMBERS else ""
+            ours = f"model.vectors.{name}" if hasattr(Vectors, name) else GENSIM_MEMBERS.get(name)
+            advice = f" Use {ours}." if ours else ""
             raise AttributeError(f"Word2Vec has no attribute {name!r}.{advice}", name=name, obj=self)
 
     def _facts(self) -> dict[str, str]:

@@ -155,7 +155,7 @@ def choose_format(path: PathLike, format: str | None = None) -> str:
         and (format := SUFFIXES.get(Path(name.stem).suffix if compressed else name.suffix)) is None
     ):
         raise ValueError(
-            f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}, or give format=."
+            f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}, or name the format."
         )
     if format not in FORMATS:
         raise ValueError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
