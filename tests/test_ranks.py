@@ -89,7 +89,9 @@ def test_the_exchange_follows_the_threads_rule(monkeypatch, size, threads, batch
     first, *others = rehearse(size, work)
     assert all(np.array_equal(first, other) for other in others)
     joint, apart = changes[:, rows].sum(axis=0), (changes[:, rows] ** 2).sum(axis=(0, 2))
-    expected = start[rows] + joint * np.minimum(GAIN * apart / ((joint**2).sum(axis=1) + 1e-30), 1)[:, None]
+    taken = np.maximum(-(start[rows] * joint).sum(axis=1) / (start[rows] ** 2).sum(axis=1), 0)
+    gain = 1 + (GAIN - 1) / (1 + 5 * taken)
+    expected = start[rows] + joint * np.minimum(gain * apart / ((joint**2).sum(axis=1) + 1e-30), 1)[:, None]
     assert (abs(first - expected) < 0.1 * scale[rows]).all()
 
 

@@ -349,3 +349,14 @@ def test_every_epoch_ends_with_settled_tables(bard):
     alone = held_out_losses()
     assert held_out_losses(workers=2) == pytest.approx(alone, rel=0.03)
     assert rehearse(2, lambda ranks: held_out_losses(distributed=ranks))[0] == pytest.approx(alone, rel=0.03)
+
+
+def test_the_commonest_rows_do_not_swing_apart_without_subsampling(bard):
+    def loss_and_length(workers, **request):
+        options = {"max_vocab": 500, "epochs": 20, "negative": 10, "window": 10, "learning_rate": 0.025}
+        model = train(bard, request, workers=workers, architecture="cbow", sample=0, **options)
+        return model.history[-1].loss, np.linalg.norm(model.state.outputs, axis=1).max()
+
+    loss, length = loss_and_length(1)
+    for found in loss_and_length(2), rehearse(2, lambda ranks: loss_and_length(2, distributed=ranks))[0]:
+        assert found[0] < 1.01 * loss and found[1] < 1.05 * length

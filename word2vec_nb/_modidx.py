@@ -237,6 +237,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'word2vec_nb/engine/copies.py'),
                                            'word2vec_nb.engine.copies._merger_of': ( 'engine/copies.html#_merger_of',
                                                                                      'word2vec_nb/engine/copies.py'),
+                                           'word2vec_nb.engine.copies.calmed': ( 'engine/copies.html#calmed',
+                                                                                 'word2vec_nb/engine/copies.py'),
                                            'word2vec_nb.engine.copies.claim': ('engine/copies.html#claim', 'word2vec_nb/engine/copies.py'),
                                            'word2vec_nb.engine.copies.desk_of': ( 'engine/copies.html#desk_of',
                                                                                   'word2vec_nb/engine/copies.py'),

@@ -72,7 +72,7 @@ def next_census(corpus: Corpus, options: Options, earlier: State | Census) -> Ce
     return Census(keys[:size], counts[:size], keys[size:], counts[size:], np.where(row_of < size, row_of, -1))
 
 # %% ../nbs/core/08_starting.ipynb #2b9430e7
-FIRST_RANGE = 5  # inputs start within this, over the vector size, of zero
+FIRST_RANGE = 5  # inputs start within this of zero, over the vector size or 100 if that is more
 
 
 def starting_tables(settings: Options, words: int, earlier: State | None, row_multiple: int) -> Tables:
@@ -87,7 +87,9 @@ def starting_tables(settings: Options, words: int, earlier: State | None, row_mu
     rng = np.random.default_rng([settings.seed or 0, 0, known])
     for fresh in (tables.inputs[known:], tables.ngrams[: 0 if earlier else None]):
         for block in row_blocks(fresh):
-            fresh[block] = (rng.random(fresh[block].shape, np.float32) - 0.5) * (2 * FIRST_RANGE / size)
+            fresh[block] = (rng.random(fresh[block].shape, np.float32) - 0.5) * (
+                2 * FIRST_RANGE / max(size, 100)
+            )
     if earlier:
         tables.inputs[:known], tables.ngrams[:], tables.outputs[:known] = (
             earlier.inputs,

@@ -30,8 +30,10 @@ class MachinesEngine(Engine):
         occurrences: np.ndarray,  # of each word in the text of all ranks
     ):
         super().__init__(job)
-        self.ranks, self.local, epochs = ranks, CpuEngine(job), job.settings.epochs or 1
+        self.ranks, epochs = ranks, job.settings.epochs or 1
         rounds = count_rounds(occurrences.sum(), ranks.size, epochs)
+        # Threads merge four times between exchanges, or the ranks would magnify the threads' swings.
+        self.local = CpuEngine(job, 1 if job.settings.workers == 1 else 4 * rounds * epochs)
         tiers = tiers_of(row_uses(job, occurrences), rounds, ranks.size, epochs)
         self.timetable = Timetable.of(ranks.gather(tiers)[0], rounds)
         self.exchange = Exchange(job.tables, ranks, self.local.threads)
@@ -52,9 +54,7 @@ class MachinesEngine(Engine):
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                gain = (
-                    1 if finished == rounds else GAIN
-                )  # as on threads, an epoch ends by settling the tables
+                gain = 1 if finished == rounds else GAIN  # an epoch ends by settling the tables
                 self.exchange.merge(self.timetable.due(finished), gain)
                 yield self._report(finished / rounds, report)
 

@@ -17,7 +17,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from .ranks import Ranks
-from ..engine.copies import GAIN, merge_share
+from ..engine.copies import GAIN, calmed, merge_share
 from ..engine.job import Tables, zero_floats
 from ..engine.simd import KERNEL, LINE, inlined, prefetch
 from ..machine import require_memory
@@ -68,20 +68,26 @@ def pack_changes(
 
 
 @compiled
-def sum_changes(codes: NDArray, scales: NDArray, apart: NDArray, together: NDArray, part: Part) -> None:
-    "Sums the ranks' changes into the first rank's place, and notes the lengths that `merge_share` needs."
+def sum_changes(
+    agreed: NDArray, rows: NDArray, codes: NDArray, scales: NDArray, sums: NDArray, part: Part
+) -> None:
+    "Sums the ranks' changes into the first rank's place, and notes in `sums` what the merging rule needs."
     start, stop, joint = part
     for at in range(start, stop):
-        joint[:], squares, length = 0, np.float32(0), np.float32(0)
-        for sender in range(at, len(codes), len(apart)):
+        joint[:], before = 0, agreed[rows[at]]
+        apart = together = held = along = np.float32(0)
+        for sender in range(at, len(codes), len(rows)):
             sent, scale = codes[sender], scales[sender]
             for k in range(len(joint)):
                 change = np.float32(sent[k]) * scale
                 joint[k] += change
-                squares += change * change
+                apart += change * change
         for k in range(len(joint)):
-            length += joint[k] * joint[k]
-        apart[at], together[at], scales[at] = squares, length, squeeze(joint, codes[at])
+            together += joint[k] * joint[k]
+            held += before[k] * before[k]
+            along += before[k] * joint[k]
+        sums[0, at], sums[1, at], sums[2, at], sums[3, at] = apart, together, held, along
+        scales[at] = squeeze(joint, codes[at])
 
 
 @compiled
@@ -140,11 +146,13 @@ class Exchange:
             changes = np.zeros((self.ranks.size, each, row_bytes(self.size)), np.int8)
             self._spread(pack_changes, len(batch), self.table, self.agreed, batch, *opened(changes))
 
-            changes, (apart, together) = self.ranks.swap(changes), np.empty((2, each))
+            changes, sums = self.ranks.swap(changes), np.empty((4, each))
+            mine = batch.take(np.arange(each) + self.ranks.rank * each, mode="clip")  # padding has no change
             codes, scales = opened(changes)
-            self._spread(sum_changes, each, codes, scales, apart, together)
+            self._spread(sum_changes, each, self.agreed, mine, codes, scales, sums)
+            apart, together, held, along = sums
             with np.errstate(invalid="ignore"):  # the run loop reports a run that has diverged
-                scales[:each] *= merge_share(apart, together, gain)
+                scales[:each] *= merge_share(apart, together, calmed(gain, held, along))
 
             moves = self.ranks.gather(changes[0])
             self._spread(apply_moves, len(batch), self.table, self.agreed, batch, *opened(moves))

@@ -48,10 +48,10 @@ def wire(job: Job) -> Wiring:
     return Wiring(cbow, negative, first_output, noise, *paths, part_starts, parts, frozen)
 
 # %% ../../nbs/engine/09_cpu.ipynb #baede830
-def round_length(job: Job, workers: int) -> int:
+def round_length(job: Job, workers: int, fewest_rounds: int) -> int:
     "How many positions each worker trains on between merges."
     rounds = workers * min(max(8 * workers, 16), 64)
-    return min(job.positions, 80_000_000) // (rounds * workers)
+    return min(min(job.positions, 80_000_000) // rounds, job.positions // fewest_rounds) // workers
 
 
 def most_rows(wiring: Wiring, words: int, spans: int) -> int:
@@ -72,14 +72,14 @@ class CpuEngine(Engine):
 
     row_multiple = LANES
 
-    def __init__(self, job: Job):
+    def __init__(self, job: Job, fewest_rounds: int = 1):
         super().__init__(job)
         table, self.wiring = job.tables.rows, wire(job)
         self.keep = keep_odds(job.counts, job.settings.sample or 0)
         self.workers = count_workers(job.settings.workers)
         self.threads = min(self.workers, count_workers())
         span, margins = job.span, sum(job.sides)
-        spans = max(round_length(job, self.workers) // span, 1)
+        spans = max(round_length(job, self.workers, fewest_rounds) // span, 1)
         self.per_round, self.per_leg = (
             spans * self.workers,
             spans * self.workers * -(-LEG // (spans * self.workers * span)),

@@ -271,8 +271,8 @@ def _look_ahead(plan: Plan, desk: Desk, j: int, after: int, streams: int) -> Non
     soon = np.uint64(j + 3)
     ask_for_row(desk, plan.inputs[soon + np.uint64(after)])
     ask_for_row(desk, plan.centres[soon])
-    if streams:
-        ask_for_row(desk, plan.negatives[np.uint64((j + 3 + LEAD) * streams)])
+    for stream in range(streams):
+        ask_for_row(desk, plan.negatives[np.uint64((j + 3 + LEAD) * streams + stream)])
 
 
 @kernel
