@@ -36,7 +36,7 @@ def other_text(setting: Setting) -> Setting:
 
 
 def shaped(architecture: str, size: int, negative: int, window: int, setting: Setting) -> list[Result]:
-    epochs = 5 if size == 100 or architecture == "cbow" else 2  # gensim's skip-gram takes minutes
+    epochs = 5 if size in (100, 200) or architecture == "cbow" else 2  # gensim's skip-gram takes minutes
     shape = {"vector_size": size, "negative": negative, "window": window}
     return pair(other_text(setting), architecture=architecture, epochs=epochs, **shape)
 

@@ -74,7 +74,8 @@ def test_messages_of_any_length_arrive_whole(monkeypatch):
 def test_the_exchange_follows_the_threads_rule(monkeypatch, size, threads, batch):
     monkeypatch.setattr(exchange, "BATCH", batch)
     rng, rows = np.random.default_rng(0), np.random.default_rng(1).permutation(5000)[:4001]
-    start, scale = rng.normal(size=(5000, 13)), 10 ** rng.uniform(-2, 1, (5000, 1))
+    scale = 10 ** rng.uniform(-2, 1, (5000, 1))
+    start = 3 * scale * rng.normal(size=(5000, 13))
     changes = scale * rng.normal(1, 1, (size, 5000, 13)) * (rng.random((size, 5000, 1)) < 0.7)
 
     def work(ranks):

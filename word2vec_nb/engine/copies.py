@@ -124,7 +124,7 @@ def fetch(desk: Desk, first: int, used: int) -> None:
     "Fills the slots from `first` on from the table."
     width = floats(desk.width)
     for slot in range(first, used):
-        source, soon = desk.row_in[slot] * width, desk.row_in[min(slot + 12, used - 1)] * width
+        source, soon = desk.row_in[slot] * width, desk.row_in[min(slot + 3, used - 1)] * width
         for column in range(0, width, LANES):
             prefetch(desk.table, soon + column)
             store(desk.rows, slot * width + column, load(desk.table, source + column))
@@ -192,7 +192,7 @@ def merge(copies: Copies, merger: int) -> None:
     for worker in range(len(starts) - 1, -1, -1):
         stop = starts[worker, merger + 1]
         for at in range(starts[worker, merger], stop):
-            soon = parcels[min(at + 8, stop - 1)]
+            soon = parcels[min(at + 2, stop - 1)]
             if latest[soon.row]:
                 for column in range(0, width, LINE):
                     prefetch(copies.table, soon.row * width + column)

@@ -57,6 +57,7 @@ class Plan(NamedTuple):
     negatives: NDArray[np.int64]
     outputs: NDArray[np.int64]  # of the window at hand
     labels: NDArray[np.int64]
+    wanted: NDArray[np.int64]  # for each six of them, an output row of a later window to ask for
     tallies: NDArray[np.int64]  # for counting a window's words; all zeros in between
     tile: Tile
 
@@ -68,7 +69,9 @@ BIN, MEAN, MEAN_STEP, RING = range(4)
 def make_plan(words: int, negative: int, width: int) -> Plan:
     "Room for spans of up to `words` words, margins included."
     lists = np.zeros((7, words + LEAD), np.int64)
-    outputs, labels = np.zeros((2, max(negative, 128) + 2 * BUNDLE), np.int64)  # no Huffman path is longer
+    outputs, labels, wanted = np.zeros(
+        (3, max(negative, 128) + 2 * BUNDLE), np.int64
+    )  # no Huffman path is longer
     labels[0] = 1
     negatives = np.zeros((words + 2 * LEAD) * -(-negative // REUSE), np.int64)
     return Plan(
@@ -79,6 +82,7 @@ def make_plan(words: int, negative: int, width: int) -> Plan:
         negatives,
         outputs,
         labels,
+        wanted,
         np.zeros(2**14, np.int64),
         make_tile(width),
     )
@@ -116,7 +120,10 @@ def claim_outputs(wiring: Wiring, plan: Plan, desk: Desk, used: int, count: int,
             plan.centres[j] = find(desk, wiring.first_output + word)
         else:
             for at in range(wiring.path_starts[word], wiring.path_starts[word + 1]):
-                used = claim(desk, used, wiring.first_output + wiring.forks[np.uint64(at)])
+                fork = wiring.first_output + wiring.forks[np.uint64(at)]
+                if desk.slot_of[np.uint64(fork)]:
+                    break  # the forks above it were claimed with it
+                used = claim(desk, used, fork)
     for at in range(drawn):
         row = wiring.first_output + plan.negatives[at]
         used = claim(desk, used, row)
@@ -158,7 +165,8 @@ def predict(plan: Plan, desk: Desk, inputs: int, outputs: int, rate: float) -> A
             true |= plan.labels[np.uint64(first + k)] << k
             live |= (o[k] != BIN) << k
         six = (o[0], o[1], o[2], o[3], o[4], o[5])
-        losses = losses + update_tile(desk.rows, desk.width, plan.tile, inputs, six, true, live, rate)
+        soon = plan.wanted[np.uint64(first) // np.uint64(BUNDLE)]
+        losses = losses + update_tile(desk.rows, desk.width, plan.tile, inputs, six, true, live, rate, soon)
     return losses
 
 # %% ../../nbs/engine/07_spans.ipynb #9212d373
@@ -266,13 +274,19 @@ def pass_on(wiring: Wiring, plan: Plan, desk: Desk, j: int) -> None:
 
 # %% ../../nbs/engine/07_spans.ipynb #99362bf8
 @inlined
-def _look_ahead(plan: Plan, desk: Desk, j: int, after: int, streams: int) -> None:
-    "Asks for the rows that are new to a window shortly after `j`."
+def _look_ahead(wiring: Wiring, plan: Plan, desk: Desk, j: int, after: int, streams: int) -> None:
+    "Asks for the rows that are new to a window shortly after `j`, or has the tiles ask for them."
     soon = np.uint64(j + 3)
     ask_for_row(desk, plan.inputs[soon + np.uint64(after)])
-    ask_for_row(desk, plan.centres[soon])
+    if streams:
+        ask_for_row(desk, plan.centres[soon])
+    else:  # the forks farthest from the root
+        word = plan.windows.words[soon]
+        for k in range(3):
+            fork = wiring.forks[np.uint64(min(wiring.path_starts[word] + k, len(wiring.forks) - 1))]
+            plan.wanted[k] = find(desk, wiring.first_output + fork)
     for stream in range(streams):
-        ask_for_row(desk, plan.negatives[np.uint64((j + 3 + LEAD) * streams + stream)])
+        plan.wanted[np.uint64(stream)] = plan.negatives[np.uint64((j + 3 + LEAD) * streams + stream)]
 
 
 @kernel
@@ -296,7 +310,7 @@ def train_span(
                 left += 1
             compose(wiring, plan, desk, entered, min(entered + 1, count - 1))
             entered += 1
-        _look_ahead(plan, desk, j, reading.after, streams)
+        _look_ahead(wiring, plan, desk, j, reading.after, streams)
         low = plan.windows.low[j]
         context = plan.windows.high[j] - low - 1
         if context:

@@ -86,12 +86,16 @@ def update_tile(
     true: int,  # bit k is set when output k is a true pair
     live: int,  # bit k is set when output k counts at all
     rate: float,
+    soon: int = 0,  # a row that a later tile will want
 ) -> Any:
     "Takes one gradient step on the tile's logistic loss, and returns a vector that sums to that loss."
     score_pairs(rows, width, tile, count, outputs)
     losses = size_steps(tile, count, true, live, rate)
     for column in range(0, floats(width) - WIDE_LANES + 1, WIDE_LANES):
+        for line in range(0, WIDE_LANES, simd.LINE):
+            simd.prefetch(rows, soon + column + line)
         apply_slice(simd.wide, rows, width, tile, count, outputs, column)
     if floats(width) % WIDE_LANES:
+        simd.prefetch(rows, soon + floats(width) - LANES)
         apply_slice(simd.vector, rows, width, tile, count, outputs, floats(width) - LANES)
     return losses
