@@ -278,3 +278,13 @@ def test_a_lone_vector_is_one_row_of_a_similarity_matrix(v):
 
 def test_health_does_not_vouch_for_a_few_keys():
     assert "too few keys" in repr(health(Vectors(range(20), np.eye(20))))
+
+
+@pytest.mark.parametrize("keys", [[f"w{n}" for n in range(30)], list(range(60, 30, -1))])
+def test_a_mapped_file_answers_alike_before_and_after_it_is_indexed(tmp_path, keys):
+    made = Vectors(keys, np.random.default_rng(0).normal(size=(30, 4)))
+    made.save(tmp_path / "v.w2v")
+    opened = load_vectors(tmp_path / "v.w2v")
+    assert "absent" not in opened and opened.most_similar(keys[7]) == made.most_similar(keys[7])
+    assert "index" not in vars(opened)
+    assert [opened.row(key) for key in keys] == list(range(30)) and "index" in vars(opened)
