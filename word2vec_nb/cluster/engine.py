@@ -15,7 +15,6 @@ import numpy as np
 from .exchange import Exchange
 from .ranks import Ranks
 from .tiers import Timetable, count_rounds, row_uses, tiers_of
-from ..engine.copies import GAIN
 from ..engine.cpu import CpuEngine
 from ..engine.job import Engine, Job, Report, Text
 
@@ -54,8 +53,10 @@ class MachinesEngine(Engine):
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                gain = 1 if finished == rounds else GAIN  # an epoch ends by settling the tables
-                self.exchange.merge(self.timetable.due(finished), gain)
+                # An epoch ends by settling the rows that swing: those merged in every round.
+                due, swinging = self.timetable.due(finished), self.timetable.ends[0] * (finished == rounds)
+                self.exchange.merge(due[:swinging], gain=1)
+                self.exchange.merge(due[swinging:])
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
