@@ -57,7 +57,7 @@ def in_memory(setting: Setting) -> list[Result]:
 @row("60,000 tokens, skip-gram, 20 epochs")
 def tiny(setting: Setting) -> list[Result]:
     with setting.corpus.open("rb") as file:
-        (path := setting.scratch / "tiny.txt").write_bytes(b"".join(file.readlines(355_000)))
+        (path := setting.scratch / "tiny.txt").write_bytes(file.read(355_000).rpartition(b" ")[0])
     return pair(replace(setting, corpus=path), epochs=20)
 
 

@@ -288,3 +288,9 @@ def test_a_mapped_file_answers_alike_before_and_after_it_is_indexed(tmp_path, ke
     assert "absent" not in opened and opened.most_similar(keys[7]) == made.most_similar(keys[7])
     assert "index" not in vars(opened)
     assert [opened.row(key) for key in keys] == list(range(30)) and "index" in vars(opened)
+
+
+def test_repeated_keys_are_refused_over_a_mapped_matrix_too(tmp_path):
+    np.save(tmp_path / "rows.npy", np.eye(3, dtype=np.float32))
+    with pytest.raises(ValueError, match="'a' appears 2 times"):
+        Vectors(["a", "a", "b"], np.load(tmp_path / "rows.npy", mmap_mode="r"))

@@ -24,7 +24,13 @@ from ..text.vocabulary import END
 def zero_floats(count: int) -> NDArray[np.float32]:
     "Zeros that start on a page boundary and take up memory only once they are written."
     private: dict[str, Any] = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-    memory = mmap.mmap(-1, 4 * count, **private)
+    try:
+        memory = mmap.mmap(-1, 4 * count, **private)
+    except OSError as error:
+        raise MemoryError(
+            f"The system refused {4 * count / 1e9:.1f} GB of memory. "
+            "Raise this process's limit, or lower vector_size, max_vocab, buckets or workers."
+        ) from error
     with suppress(AttributeError, OSError):
         memory.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(memory, np.float32)

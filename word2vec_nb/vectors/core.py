@@ -81,6 +81,7 @@ class Lookup:
         counts: ArrayLike | None = None,  # occurrences of each key in the corpus, if known
         tokenizer: Tokenizer | None = None,  # how the training text was split
         subwords: Subwords | None = None,  # n-gram rows, for words that were never seen
+        distinct: bool = False,  # the keys are known to be distinct, so index them only when many are asked for
     ):
         self.words = plain_keys(words)
         self.space = Space(table := frozen(matrix, np.float32))
@@ -93,7 +94,7 @@ class Lookup:
             )
         if self.counts is not None and self.counts.shape != (len(self),):
             raise ValueError(f"{len(self):,} keys need a count each, not the shape {self.counts.shape}.")
-        if not is_mapped(table):
+        if not distinct:
             _ = self.index  # refuses a repeated key now
         if table is not matrix and table.base is None:
             _ = self.space.scales  # a copy has been read anyway, so refuse a NaN now
@@ -291,7 +292,7 @@ class Vectors(Lookup):
     @classmethod
     def from_table(cls, table: Table) -> "Vectors":
         extras = {name: getattr(table, name) for name in ("counts", "tokenizer", "subwords")}
-        return cls(table.words, table.matrix, **extras)
+        return cls(table.words, table.matrix, **extras, distinct=is_mapped(table.matrix))
 
     def to_store(self) -> Store:
         return self.to_table().to_store()
