@@ -49,14 +49,15 @@ class MachinesEngine(Engine):
         if rate is None:
             yield self._report(1, *self.local.train(text, None, seed))
             return
-        rounds = self.timetable.rounds
+        # An epoch ends by settling the rows that swing: those merged in every round and, in the first, all.
+        is_first = rate(0) >= 0.999 * (self.job.settings.learning_rate or 0)
+        rounds, swinging = self.timetable.rounds, self.timetable.ends[-1 if is_first else 0]
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                # An epoch ends by settling the rows that swing: those merged in every round.
-                due, swinging = self.timetable.due(finished), self.timetable.ends[0] * (finished == rounds)
-                self.exchange.merge(due[:swinging], gain=1)
-                self.exchange.merge(due[swinging:])
+                due, settled = self.timetable.due(finished), swinging * (finished == rounds)
+                self.exchange.merge(due[:settled], gain=1)
+                self.exchange.merge(due[settled:])
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
