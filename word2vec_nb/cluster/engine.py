@@ -15,6 +15,7 @@ import numpy as np
 from .exchange import Exchange
 from .ranks import Ranks
 from .tiers import Timetable, count_rounds, row_uses, tiers_of
+from ..engine.copies import GAIN
 from ..engine.cpu import CpuEngine
 from ..engine.job import Engine, Job, Report, Text
 
@@ -49,15 +50,12 @@ class MachinesEngine(Engine):
         if rate is None:
             yield self._report(1, *self.local.train(text, None, seed))
             return
-        # An epoch ends by settling the rows that swing: those merged in every round and, in the first, all.
-        is_first = rate(0) >= 0.999 * (self.job.settings.learning_rate or 0)
-        rounds, swinging = self.timetable.rounds, self.timetable.ends[-1 if is_first else 0]
+        rounds = self.timetable.rounds
         stops = [len(text.spans) * (n + 1) // rounds for n in range(rounds)]
         with closing(self.local.train(text, rate, seed, stops)) as reports:
             for finished, report in enumerate(reports, 1):
-                due, settled = self.timetable.due(finished), swinging * (finished == rounds)
-                self.exchange.merge(due[:settled], gain=1)
-                self.exchange.merge(due[settled:])
+                gain = 1 if finished == rounds else GAIN  # an epoch ends by settling the tables
+                self.exchange.merge(self.timetable.due(finished), gain)
                 yield self._report(finished / rounds, report)
 
     def prepare(self, announce: Callable[[str], None]) -> None:
